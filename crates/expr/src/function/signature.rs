@@ -1,0 +1,90 @@
+//! Signatures, and the choice among the overloads of a name. Scalar and aggregate functions share both.
+
+use itertools::Itertools;
+
+use crate::{Error, Expr, Result, Type};
+
+/// What a function takes and gives.
+#[derive(Clone, Copy)]
+pub enum Signature {
+    /// These parameter types, and this result type.
+    Fixed(&'static [Type], &'static Type),
+    /// Types that depend on the arguments: those of the parameters and of the result, or `None` to decline.
+    Derived(fn(&[Expr]) -> Option<(Vec<Type>, Type)>),
+}
+
+impl Signature {
+    fn types(&self, args: &[Expr]) -> Option<(Vec<Type>, Type)> {
+        match *self {
+            Self::Fixed(parameters, result) => Some((parameters.to_vec(), result.clone())),
+            Self::Derived(derive) => derive(args),
+        }
+    }
+}
+
+/// Picks the overload whose parameters `args` reach most cheaply, the first among equals, and converts them.
+pub(crate) fn resolve<F>(
+    name: &str,
+    overloads: impl Iterator<Item = (F, Signature)>,
+    args: Vec<Expr>,
+) -> Result<(F, Vec<Expr>, Type)> {
+    let mut overloads = overloads.peekable();
+    if overloads.peek().is_none() {
+        return Err(Error::invalid(format_args!("unknown function \"{name}\"")));
+    }
+    let candidates = overloads.filter_map(|(function, signature)| {
+        let (parameters, result) = signature.types(&args).filter(|(parameters, _)| parameters.len() == args.len())?;
+        // A derived signature has judged the arguments itself, and may ask for any cast.
+        let unlisted = matches!(signature, Signature::Derived(_)).then_some(4);
+        let costs = args.iter().zip(&parameters).map(|(arg, parameter)| arg.conversion_cost(parameter).or(unlisted));
+        Some((costs.sum::<Option<u32>>()?, function, parameters, result))
+    });
+    let Some((_, function, parameters, result)) = candidates.min_by_key(|(cost, ..)| *cost) else {
+        let types = args.iter().map(Expr::ty).join(", ");
+        return Err(Error::invalid(format_args!("\"{name}\" does not take ({types})")));
+    };
+    let args = args.into_iter().zip(&parameters).map(|(arg, parameter)| arg.cast(parameter)).collect::<Result<_>>()?;
+    Ok((function, args, result))
+}
+
+/// Makes a table's entries comparable and serialisable by their place in it, so that plans can hold them.
+macro_rules! identify_by_place {
+    ($entry:ty, $table:path) => {
+        impl PartialEq for $entry {
+            fn eq(&self, other: &Self) -> bool {
+                std::ptr::eq(self, other)
+            }
+        }
+
+        impl Eq for $entry {}
+
+        impl std::hash::Hash for $entry {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                self.name.hash(state);
+            }
+        }
+
+        impl std::fmt::Debug for $entry {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.name)
+            }
+        }
+
+        impl serde::Serialize for $entry {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let overload = $table().filter(|entry| entry.name == self.name).position(|entry| entry == self);
+                (self.name, overload).serialize(serializer)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for &'static $entry {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let (name, overload) = <(String, Option<usize>)>::deserialize(deserializer)?;
+                let entry = overload.and_then(|place| $table().filter(|entry| entry.name == name).nth(place));
+                entry.ok_or_else(|| serde::de::Error::custom(format_args!("unknown function \"{name}\"")))
+            }
+        }
+    };
+}
+
+pub(crate) use identify_by_place;

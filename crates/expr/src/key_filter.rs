@@ -1,0 +1,148 @@
+//! The keys of a join's grouped side, summarised so that scans on the other side can drop rows early.
+//!
+//! A filter may pass a key that is absent, and never rejects one that is present, so applying it is optional.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+
+use crate::{Column, Ints, simd, vectorised};
+
+/// The most bits that an exact bitmap spends for each key, beyond [`SMALL_BITMAP_BITS`].
+const BITMAP_BITS_PER_KEY: u64 = 1024;
+/// A bitmap this small is always worth having.
+const SMALL_BITMAP_BITS: u64 = 1 << 23;
+/// A bitmap larger than this must be as compact as a hash table would be.
+const LARGE_BITMAP_BITS: u64 = 1 << 28;
+const BLOOM_BITS_PER_KEY: usize = 16;
+
+/// A set of integers, as one bit for each value of a range.
+#[derive(Debug)]
+pub struct KeyBitmap {
+    /// The value of the first bit.
+    pub first: i64,
+    /// The last word is zero, so that any key out of range can be sent there without a branch.
+    pub words: Vec<u64>,
+}
+
+impl KeyBitmap {
+    /// The set of `keys`, which lie in `range`, unless they are too sparse for a bitmap.
+    pub fn new(keys: &[i64], range: &RangeInclusive<i64>) -> Option<Self> {
+        let (first, span, count) = (*range.start(), range.end().abs_diff(*range.start()), keys.len() as u64);
+        if span > (count * BITMAP_BITS_PER_KEY).clamp(SMALL_BITMAP_BITS, LARGE_BITMAP_BITS).max(count * 64) {
+            return None;
+        }
+        let mut words = vec![0; (span / 64) as usize + 2];
+        for &key in keys {
+            let bit = key.abs_diff(first);
+            words[(bit / 64) as usize] |= 1 << (bit % 64);
+        }
+        Some(Self { first, words })
+    }
+
+    /// The word that `key` belongs in, and its bit there.
+    #[inline(always)]
+    pub fn locate(&self, key: i64) -> (usize, u32) {
+        let bit = key.wrapping_sub(self.first) as u64;
+        (((bit / 64) as usize).min(self.words.len() - 1), (bit % 64) as u32)
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, key: i64) -> bool {
+        let (word, bit) = self.locate(key);
+        self.words[word] >> bit & 1 == 1
+    }
+}
+
+/// A Bloom filter whose three bits for a key share one word, so that a test is one load.
+#[derive(Debug)]
+struct Bloom {
+    words: Vec<u64>,
+}
+
+impl Bloom {
+    fn new(keys: &[i64]) -> Self {
+        let mut bloom = Self { words: vec![0; (keys.len() * BLOOM_BITS_PER_KEY / 64 + 1).next_power_of_two()] };
+        for &key in keys {
+            let (word, bits) = bloom.locate(key);
+            bloom.words[word] |= bits;
+        }
+        bloom
+    }
+
+    #[inline(always)]
+    fn locate(&self, key: i64) -> (usize, u64) {
+        let hash = simd::hash_word(key as u64);
+        let bits = 1 << (hash >> 58) | 1 << (hash >> 52 & 63) | 1 << (hash >> 46 & 63);
+        ((hash >> 16) as usize & (self.words.len() - 1), bits)
+    }
+
+    #[inline(always)]
+    fn contains(&self, key: i64) -> bool {
+        let (word, bits) = self.locate(key);
+        self.words[word] & bits == bits
+    }
+}
+
+/// The integer keys that can find a partner in a join. NULL never does.
+#[derive(Debug)]
+pub struct KeyFilter {
+    range: RangeInclusive<i64>,
+    members: Members,
+}
+
+#[derive(Debug)]
+enum Members {
+    Exact(Arc<KeyBitmap>),
+    Approximate(Bloom),
+}
+
+impl KeyFilter {
+    /// A filter that passes `keys`. It shares `bitmap`, if the join already has one of them.
+    pub fn new(keys: &[i64], bitmap: Option<Arc<KeyBitmap>>) -> Self {
+        let range = simd::range(keys);
+        let bitmap = bitmap.or_else(|| KeyBitmap::new(keys, &range).map(Arc::new));
+        Self { range, members: bitmap.map_or_else(|| Members::Approximate(Bloom::new(keys)), Members::Exact) }
+    }
+
+    /// Whether some key from `min` to `max` may pass. If not, a row group or page with those bounds can be skipped.
+    pub fn overlaps(&self, min: i64, max: i64) -> bool {
+        let (min, max) = (min.max(*self.range.start()), max.min(*self.range.end()));
+        min <= max
+            && match &self.members {
+                Members::Exact(bitmap) => {
+                    bitmap.words[bitmap.locate(min).0..=bitmap.locate(max).0].iter().any(|&word| word != 0)
+                }
+                Members::Approximate(_) => true,
+            }
+    }
+
+    /// Which of `keys` pass.
+    pub fn test<T: Copy + Into<i64>>(&self, keys: &[T]) -> BooleanBuffer {
+        match &self.members {
+            Members::Exact(bitmap) => vectorised!(simd::mask(keys, |key| bitmap.contains(key.into()))),
+            Members::Approximate(bloom) => vectorised!(simd::mask(keys, |key| bloom.contains(key.into()))),
+        }
+    }
+
+    /// Which rows pass, of a column whose type [fits 64 bits](crate::Type::fits_i64).
+    pub fn test_column(&self, column: &Column) -> BooleanBuffer {
+        let passed = match column.ints() {
+            Ints::I32(keys) => self.test(&keys),
+            Ints::I64(keys) => self.test(&keys),
+            Ints::I128(_) => self.test(&column.i64s()),
+        };
+        match column.nulls() {
+            Some(nulls) => &passed & nulls.inner(),
+            None => passed,
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        8 * match &self.members {
+            Members::Exact(bitmap) => bitmap.words.len(),
+            Members::Approximate(bloom) => bloom.words.len(),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The loops that need `unsafe`: to fill a vector without zeroing it first, or to name an instruction.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+use arrow::buffer::BooleanBuffer;
+
+use super::mask;
+use crate::vectorised;
+
+/// `f` of each value. Unlike `collect`, the loop is sure to be inlined into a [`vectorised!`] body.
+#[inline(always)]
+pub fn map<T: Copy, R: Copy>(values: &[T], mut f: impl FnMut(T) -> R) -> Vec<R> {
+    zip(values, values, |value, _| f(value))
+}
+
+/// `f` of each pair of values.
+#[inline(always)]
+pub fn zip<A: Copy, B: Copy, R: Copy>(left: &[A], right: &[B], mut f: impl FnMut(A, B) -> R) -> Vec<R> {
+    assert_eq!(left.len(), right.len());
+    let mut results = Vec::with_capacity(left.len());
+    let slots = &mut results.spare_capacity_mut()[..left.len()];
+    for index in 0..left.len() {
+        slots[index].write(f(left[index], right[index]));
+    }
+    // SAFETY: the loop has written each of the first `left.len()` slots.
+    unsafe { results.set_len(left.len()) };
+    results
+}
+
+/// `values[position]` for each position.
+pub fn gather<T: Copy>(values: &[T], positions: &[u32]) -> Vec<T> {
+    map(positions, |position| values[position as usize])
+}
+
+/// Bit `position` of `bits`, for each position.
+pub fn gather_bits(bits: &BooleanBuffer, positions: &[u32]) -> BooleanBuffer {
+    if bits.len() <= 64 {
+        let word = bits.bit_chunks().iter_padded().next().unwrap_or(0);
+        return vectorised!(mask(positions, |position| word >> (position % 64) & 1 == 1));
+    }
+    let (bytes, offset) = (bits.values(), bits.offset());
+    vectorised!(mask(positions, |position| {
+        let bit = position as usize + offset;
+        bytes[bit / 8] >> (bit % 8) & 1 == 1
+    }))
+}
+
+/// The positions of the set bits, in order.
+pub fn positions(bits: &BooleanBuffer) -> Vec<u32> {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("avx512bw") {
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { positions_avx512(bits) };
+    }
+    let mut found = Vec::with_capacity(bits.count_set_bits());
+    found.extend(bits.set_indices_u32());
+    found
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512bw,avx512vbmi2,popcnt")]
+fn positions_avx512(bits: &BooleanBuffer) -> Vec<u32> {
+    let mut found: Vec<u32> = Vec::with_capacity(bits.count_set_bits() + 16);
+    let lanes: [u8; 64] = std::array::from_fn(|lane| lane as u8);
+    // SAFETY: `lanes` is 64 bytes long.
+    let lanes = unsafe { _mm512_loadu_si512(lanes.as_ptr().cast()) };
+    let mut len = 0;
+    for (index, word) in bits.bit_chunks().iter_padded().enumerate() {
+        let (base, count) = (_mm512_set1_epi32(index as i32 * 64), word.count_ones() as usize);
+        let (mut packed, mut written) = (_mm512_maskz_compress_epi8(word, lanes), 0);
+        loop {
+            let sixteen = _mm512_add_epi32(base, _mm512_cvtepu8_epi32(_mm512_castsi512_si128(packed)));
+            // SAFETY: `len + written` is at most the number of set bits, and the capacity is 16 more than that.
+            unsafe { _mm512_storeu_si512(found.as_mut_ptr().add(len + written).cast(), sixteen) };
+            written += 16;
+            if written >= count {
+                break;
+            }
+            packed = _mm512_alignr_epi32::<4>(packed, packed);
+        }
+        len += count;
+    }
+    // SAFETY: each word has stored at least as many positions as it added to `len`.
+    unsafe { found.set_len(len) };
+    found
+}
+
+/// The top bit of each byte.
+#[inline(always)]
+pub(super) fn pack_bytes(bytes: &[u8; 64]) -> u64 {
+    let mut word = 0;
+    for (index, sixteen) in bytes.as_chunks::<16>().0.iter().enumerate() {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has SSE2, and the chunk is 16 bytes long.
+        let bits = unsafe { _mm_movemask_epi8(_mm_loadu_si128(sixteen.as_ptr().cast())) } as u64;
+        #[cfg(not(target_arch = "x86_64"))]
+        let bits = sixteen.iter().enumerate().fold(0, |bits, (bit, byte)| bits | u64::from(byte >> 7) << bit);
+        word |= bits << (16 * index);
+    }
+    word
+}
+
+/// Starts to load `values[index]` into the cache.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T], index: usize) {
+    let address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing that the program sees, and does not fault on any address.
+    unsafe {
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

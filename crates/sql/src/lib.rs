@@ -1,0 +1,6 @@
+//! The SQL front end: parser, binder, logical plan and optimizer.
+
+mod catalog;
+pub mod plan;
+
+pub use catalog::{Catalog, TableInfo};
