@@ -40,7 +40,8 @@ impl Type {
 
     /// Whether every value of `other` is, unchanged, a value of this type, so that the cast does nothing.
     pub fn holds(&self, other: &Type) -> bool {
-        let covers = || self.range().zip(other.range()).is_some_and(|(a, b)| a.start() <= b.start() && b.end() <= a.end());
+        let covers =
+            || self.range().zip(other.range()).is_some_and(|(a, b)| a.start() <= b.start() && b.end() <= a.end());
         self.is_held_like(other) && (self == other || *self == Type::Float64 || covers())
     }
 

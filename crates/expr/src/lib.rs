@@ -5,11 +5,13 @@
 
 pub mod aggregate;
 mod batch;
+mod calendar;
 mod cast;
 mod coerce;
 mod column;
 mod error;
 mod eval;
+mod exact;
 mod expr;
 pub mod function;
 mod key_filter;

@@ -19,7 +19,11 @@ pub enum Value {
     Float(f64),
     Text(Arc<str>),
     Binary(Arc<[u8]>),
-    Interval { months: i32, days: i32, nanos: i64 },
+    Interval {
+        months: i32,
+        days: i32,
+        nanos: i64,
+    },
     /// The elements of a list, the fields of a struct, or the key and value pairs of a map.
     Nested(Arc<[Value]>),
 }
@@ -29,6 +33,11 @@ pub enum Value {
 pub fn float_order(value: f64) -> i64 {
     let bits = if value.is_nan() { i64::MAX } else { (value + 0.0).to_bits() as i64 };
     bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
+/// The float that has this [`float_order`].
+pub(crate) fn float_of_order(order: i64) -> f64 {
+    f64::from_bits((order ^ ((order >> 63) as u64 >> 1) as i64) as u64)
 }
 
 /// The nanoseconds by which intervals compare, with 30 days to the month.

@@ -5,15 +5,20 @@
 
 mod count;
 mod extreme;
+mod seen;
 mod sum;
 
 use std::fmt;
 
+use arrow::buffer::NullBuffer;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::function::{Signature, signature};
 use crate::{Column, Expr, Result, Type};
+
+/// Up to this many groups, a SIMD pass for each group is faster than one pass that scatters.
+const FEW_GROUPS: usize = 8;
 
 /// Every aggregate function.
 pub fn aggregates() -> impl Iterator<Item = &'static Aggregate> {
@@ -108,16 +113,33 @@ pub struct GroupIds<'a> {
     pub covers_new_groups: bool,
 }
 
+impl GroupIds<'_> {
+    /// Calls `visit` with the group and the position of each row that is not NULL.
+    #[inline(always)]
+    fn for_each_valid(&self, nulls: Option<&NullBuffer>, mut visit: impl FnMut(usize, usize)) {
+        match nulls {
+            Some(nulls) => nulls.valid_indices().for_each(|row| visit(self.ids[row] as usize, row)),
+            None => self.ids.iter().enumerate().for_each(|(row, &id)| visit(id as usize, row)),
+        }
+    }
+}
+
 /// One aggregate function's state for every group of a table.
+///
+/// The defaults suit a function whose state is its result, and merges as values do.
 pub trait Accumulator: Send {
     /// Adds each row of the call's arguments to its group.
     fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()>;
 
     /// Adds each row of another accumulator's [`state`](Accumulator::state) to its group.
-    fn merge(&mut self, groups: GroupIds, state: &[Column]) -> Result<()>;
+    fn merge(&mut self, groups: GroupIds, state: &[Column]) -> Result<()> {
+        self.update(groups, state)
+    }
 
     /// The state of `count` groups, one row each.
-    fn state(self: Box<Self>, count: usize) -> Result<Vec<Column>>;
+    fn state(self: Box<Self>, count: usize) -> Result<Vec<Column>> {
+        Ok(vec![self.finish(count)?])
+    }
 
     /// The results for `count` groups.
     fn finish(self: Box<Self>, count: usize) -> Result<Column>;

@@ -28,7 +28,9 @@ impl Column {
             Type::UInt64 => cast(&declared, &DataType::Decimal128(MAX_PRECISION, 0))?,
             Type::Float32 => cast(&declared, &DataType::Float64)?,
             Type::Date => retyped(&declared, DataType::Int32)?,
-            Type::Time | Type::Timestamp | Type::TimestampNs | Type::TimestampTz => retyped(&declared, DataType::Int64)?,
+            Type::Time | Type::Timestamp | Type::TimestampNs | Type::TimestampTz => {
+                retyped(&declared, DataType::Int64)?
+            }
             Type::Decimal(..) | Type::Int128 => {
                 let wide = Ints::of(&declared).expect("a decimal array holds integers");
                 wide.to_i64().map_or(wide, Ints::I64).into_array(declared.nulls().cloned())

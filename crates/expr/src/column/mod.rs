@@ -17,7 +17,9 @@ mod values;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, StringViewArray, UInt32Array, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, StringViewArray, UInt32Array, new_null_array,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Float64Type};
 pub use ints::Ints;
@@ -92,6 +94,11 @@ impl Column {
         nulls.filter(|nulls| nulls.null_count() > 0)
     }
 
+    /// One bit for each row: whether it is not NULL.
+    pub fn valid_rows(&self) -> BooleanBuffer {
+        self.nulls().map_or_else(|| BooleanBuffer::new_set(self.len()), NullBuffer::into_inner)
+    }
+
     /// One value for each row.
     pub fn flat(&self) -> ArrayRef {
         match self {
@@ -143,7 +150,9 @@ impl Column {
     /// The rows at these positions, without copying any value. A NULL position gives NULL.
     pub fn take(&self, rows: &UInt32Array) -> Column {
         match self {
-            _ if self.is_empty() => Self::Constant { value: new_null_array(self.entries().data_type(), 1), len: rows.len() },
+            _ if self.is_empty() => {
+                Self::Constant { value: new_null_array(self.entries().data_type(), 1), len: rows.len() }
+            }
             Self::Flat(values) => Self::Dictionary { codes: rows.clone(), values: values.clone() },
             Self::Constant { value, .. } if rows.null_count() == 0 => {
                 Self::Constant { value: value.clone(), len: rows.len() }
@@ -172,7 +181,9 @@ impl Column {
     }
 
     pub(crate) fn shares_codes(&self, other: &Column) -> bool {
-        let (Self::Dictionary { codes: a, .. }, Self::Dictionary { codes: b, .. }) = (self, other) else { return false };
+        let (Self::Dictionary { codes: a, .. }, Self::Dictionary { codes: b, .. }) = (self, other) else {
+            return false;
+        };
         a.values().ptr_eq(b.values()) && a.nulls() == b.nulls()
     }
 
@@ -193,7 +204,9 @@ impl Column {
             ty => ty.primitive_width().map_or_else(|| entries.get_buffer_memory_size(), |width| width * entries.len()),
         };
         match self {
-            Self::Dictionary { codes, .. } => 4 * codes.len() + all / entries.len().max(1) * entries.len().min(codes.len()),
+            Self::Dictionary { codes, .. } => {
+                4 * codes.len() + all / entries.len().max(1) * entries.len().min(codes.len())
+            }
             _ => all,
         }
     }

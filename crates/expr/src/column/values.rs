@@ -22,7 +22,9 @@ impl Column {
     pub fn from_values(values: &[Value], ty: &Type) -> Result<Column> {
         macro_rules! collect {
             ($array:ty, $pattern:pat => $native:expr) => {
-                Self::from_array(values.iter().map(|v| if let $pattern = v { Some($native) } else { None }).collect::<$array>())
+                Self::from_array(
+                    values.iter().map(|v| if let $pattern = v { Some($native) } else { None }).collect::<$array>(),
+                )
             };
         }
         let nulls = values.iter().any(Value::is_null).then(|| values.iter().map(|value| !value.is_null()).collect());
@@ -49,7 +51,8 @@ impl Column {
             Self::Constant { .. } => 0,
         };
         let array = self.entries();
-        let all_of = |declared: ArrayRef| Self::from_arrow(&declared, &Type::from_arrow(declared.data_type())?)?.values();
+        let all_of =
+            |declared: ArrayRef| Self::from_arrow(&declared, &Type::from_arrow(declared.data_type())?)?.values();
         Ok(match array.data_type() {
             _ if array.is_null(entry) => Value::Null,
             DataType::Boolean => Value::Bool(array.as_boolean().value(entry)),
@@ -63,7 +66,8 @@ impl Column {
             DataType::List(_) => Value::Nested(all_of(array.as_list::<i32>().value(entry))?.into()),
             DataType::Map(..) => Value::Nested(all_of(Arc::new(array.as_map().value(entry)))?.into()),
             DataType::Struct(_) => {
-                let fields = array.as_struct().columns().iter().map(|field| Ok(all_of(field.slice(entry, 1))?.remove(0)));
+                let fields =
+                    array.as_struct().columns().iter().map(|field| Ok(all_of(field.slice(entry, 1))?.remove(0)));
                 Value::Nested(fields.collect::<Result<_>>()?)
             }
             _ => Value::Int(Ints::of(array).expect("every other type is held as integers").get(entry)),
@@ -86,13 +90,14 @@ fn nested_array(values: &[Value], ty: &Type, nulls: Option<NullBuffer>) -> Resul
     };
     let offsets = || OffsetBuffer::from_lengths(values.iter().map(|value| parts(value).len()));
     let elements = || values.iter().flat_map(parts).cloned().collect::<Vec<_>>();
-    Ok(match (ty, ty.to_arrow()) {
+    Ok(match (ty, &ty.to_arrow()) {
         (Type::List(element), DataType::List(field)) => {
-            Arc::new(ListArray::try_new(field, offsets(), declared(&elements(), element)?, nulls)?)
+            Arc::new(ListArray::try_new(field.clone(), offsets(), declared(&elements(), element)?, nulls)?)
         }
         (Type::Struct(types), DataType::Struct(fields)) => {
-            let columns = types.iter().enumerate().map(|(n, (_, ty))| nth_parts(values, n, ty)).collect::<Result<_>>()?;
-            Arc::new(StructArray::try_new_with_length(fields, columns, nulls, values.len())?)
+            let columns =
+                types.iter().enumerate().map(|(n, (_, ty))| nth_parts(values, n, ty)).collect::<Result<_>>()?;
+            Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, values.len())?)
         }
         (Type::Map(key, value), DataType::Map(entries, _)) if let DataType::Struct(fields) = entries.data_type() => {
             let pairs = elements();

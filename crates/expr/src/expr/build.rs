@@ -43,7 +43,9 @@ impl Expr {
     /// Compares two expressions in their common type.
     pub fn compare(op: Comparison, left: Expr, right: Expr) -> Result<Self> {
         let common = common_type([&left, &right])?;
-        let convert = |side: Expr| if side.ty().is_held_like(&common) && !common.is_float() { Ok(side) } else { side.cast(&common) };
+        let convert = |side: Expr| {
+            if side.ty().is_held_like(&common) && !common.is_float() { Ok(side) } else { side.cast(&common) }
+        };
         Ok(Self::Compare(op, Box::new(convert(left)?), Box::new(convert(right)?)))
     }
 

@@ -46,7 +46,11 @@ pub enum Expr {
     Column(Field),
     Literal(Value, Type),
     /// With `or_null`, a value that does not convert becomes NULL, not an error.
-    Cast { input: Box<Expr>, to: Type, or_null: bool },
+    Cast {
+        input: Box<Expr>,
+        to: Type,
+        or_null: bool,
+    },
     /// The operands are [held alike](Type::is_held_like).
     Compare(Comparison, Box<Expr>, Box<Expr>),
     /// An operand that can fail sees only the rows that those before it left undecided.

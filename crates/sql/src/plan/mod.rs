@@ -13,23 +13,54 @@ use serde::{Deserialize, Serialize};
 pub enum Plan {
     Scan(Scan),
     /// Rows of expressions that read no column. There may be no rows, or no fields.
-    Values { fields: Vec<Field>, rows: Vec<Vec<Expr>> },
-    Filter { input: Box<Plan>, predicate: Expr },
+    Values {
+        fields: Vec<Field>,
+        rows: Vec<Vec<Expr>>,
+    },
+    Filter {
+        input: Box<Plan>,
+        predicate: Expr,
+    },
     /// Exactly these columns. One that passes through unchanged may keep its field.
-    Project { input: Box<Plan>, columns: Vec<(Field, Expr)> },
+    Project {
+        input: Box<Plan>,
+        columns: Vec<(Field, Expr)>,
+    },
     /// The keys, then the aggregates. With no keys there is one row, even for no input.
-    Aggregate { input: Box<Plan>, keys: Vec<(Field, Expr)>, aggregates: Vec<(Field, AggregateCall)> },
+    Aggregate {
+        input: Box<Plan>,
+        keys: Vec<(Field, Expr)>,
+        aggregates: Vec<(Field, AggregateCall)>,
+    },
     Join(Join),
-    Sort { input: Box<Plan>, keys: Vec<SortKey> },
+    Sort {
+        input: Box<Plan>,
+        keys: Vec<SortKey>,
+    },
     /// The rows after the first `offset`, in the input's order, and at most `count` of them.
-    Limit { input: Box<Plan>, offset: usize, count: Option<usize> },
+    Limit {
+        input: Box<Plan>,
+        offset: usize,
+        count: Option<usize>,
+    },
     /// The first `count` rows in the order of `keys`.
-    TopK { input: Box<Plan>, keys: Vec<SortKey>, count: usize },
+    TopK {
+        input: Box<Plan>,
+        keys: Vec<SortKey>,
+        count: usize,
+    },
     /// The rows of each input in turn. Their columns match `fields` by position and type.
-    Union { inputs: Vec<Plan>, fields: Vec<Field> },
+    Union {
+        inputs: Vec<Plan>,
+        fields: Vec<Field>,
+    },
     /// One reader of a subplan that is computed once. Readers with the same `id` have the same `input`.
     /// Each pair is a field of this reader's own and the field of `input` that it shows.
-    Shared { id: u32, input: Arc<Plan>, columns: Vec<(Field, Field)> },
+    Shared {
+        id: u32,
+        input: Arc<Plan>,
+        columns: Vec<(Field, Field)>,
+    },
 }
 
 /// The rows of a table that pass every filter.

@@ -1,0 +1,58 @@
+//! `count`.
+
+use super::{Accumulator, Aggregate, FEW_GROUPS, GroupIds};
+use crate::function::Signature::Derived;
+use crate::{Column, Expr, Result, Type, vectorised};
+
+pub(super) static FUNCTIONS: &[Aggregate] = &[Aggregate {
+    counts: true,
+    ..Aggregate::new(
+        "count",
+        Derived(|args| (args.len() <= 1).then(|| (args.iter().map(Expr::ty).collect(), Type::Int64))),
+        |_| Box::new(Count::default()),
+    )
+    .merged_by("sum")
+    .doc("The number of rows, or of values that are not NULL.")
+}];
+
+#[derive(Default)]
+pub(super) struct Count(Vec<i64>);
+
+impl Accumulator for Count {
+    fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()> {
+        self.0.resize(groups.count, 0);
+        let counts = self.0.as_mut_slice();
+        match args.first().and_then(Column::nulls) {
+            Some(nulls) => nulls.valid_indices().for_each(|row| counts[groups.ids[row] as usize] += 1),
+            None if groups.count == 1 => counts[0] += groups.ids.len() as i64,
+            None if groups.count <= FEW_GROUPS => {
+                for (group, count) in (0..).zip(counts) {
+                    *count += i64::from(vectorised! {
+                        let mut rows = 0u32;
+                        for &id in groups.ids {
+                            rows += u32::from(id == group);
+                        }
+                        rows
+                    });
+                }
+            }
+            None => groups.ids.iter().for_each(|&id| counts[id as usize] += 1),
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, groups: GroupIds, state: &[Column]) -> Result<()> {
+        self.0.resize(groups.count, 0);
+        groups.ids.iter().zip(&state[0].i64s()).for_each(|(&id, count)| self.0[id as usize] += count);
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, count: usize) -> Result<Column> {
+        self.0.resize(count, 0);
+        Ok(Column::from_ints(self.0, None))
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.capacity() * 8
+    }
+}

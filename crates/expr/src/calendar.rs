@@ -1,0 +1,93 @@
+//! The proleptic Gregorian calendar, for every day that a `DATE` can hold.
+
+use arrow::datatypes::IntervalMonthDayNano;
+
+pub const MICROS_PER_SECOND: i64 = 1_000_000;
+pub const MICROS_PER_MINUTE: i64 = 60 * MICROS_PER_SECOND;
+pub const MICROS_PER_HOUR: i64 = 60 * MICROS_PER_MINUTE;
+pub const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
+
+/// The calendar repeats every 400 years. Counting years from March puts the leap day last.
+const DAYS_PER_ERA: i64 = 146_097;
+const DAYS_FROM_MARCH_OF_YEAR_0_TO_1970: i64 = 719_468;
+
+/// A day of the calendar. Year 0 is 1 BC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Date {
+    pub year: i64,
+    pub month: i64,
+    pub day: i64,
+}
+
+impl Date {
+    /// The date, if there is such a day.
+    pub fn new(year: i64, month: i64, day: i64) -> Option<Self> {
+        let date = Self { year, month, day };
+        let exists = year.unsigned_abs() < 5_800_000 && (1..=12).contains(&month);
+        (exists && (1..=date.days_in_month()).contains(&day)).then_some(date)
+    }
+
+    #[inline(always)]
+    pub fn from_days(days_since_1970: i64) -> Self {
+        let days = days_since_1970 + DAYS_FROM_MARCH_OF_YEAR_0_TO_1970;
+        let (era, day_of_era) = (days.div_euclid(DAYS_PER_ERA), days.rem_euclid(DAYS_PER_ERA) as u32);
+        let year_of_era = (day_of_era - day_of_era / 1460 + day_of_era / 36524 - day_of_era / 146_096) / 365;
+        let day_of_year = day_of_era - (365 * year_of_era + year_of_era / 4 - year_of_era / 100);
+        let since_march = (5 * day_of_year + 2) / 153;
+        Self {
+            year: era * 400 + i64::from(year_of_era) + i64::from(since_march >= 10),
+            month: ((since_march + 2) % 12 + 1).into(),
+            day: (day_of_year - (153 * since_march + 2) / 5 + 1).into(),
+        }
+    }
+
+    /// The days since 1970.
+    pub fn days(self) -> i64 {
+        let year = self.year - i64::from(self.month <= 2);
+        let (era, year_of_era) = (year.div_euclid(400), year.rem_euclid(400));
+        let day_of_year = (153 * ((self.month + 9) % 12) + 2) / 5 + self.day - 1;
+        let day_of_era = year_of_era * 365 + year_of_era / 4 - year_of_era / 100 + day_of_year;
+        era * DAYS_PER_ERA + day_of_era - DAYS_FROM_MARCH_OF_YEAR_0_TO_1970
+    }
+
+    pub fn days_in_month(self) -> i64 {
+        match self.month {
+            2 => 28 + i64::from(self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0)),
+            4 | 6 | 9 | 11 => 30,
+            _ => 31,
+        }
+    }
+
+    /// The same day of another month, or that month's last.
+    pub fn plus_months(self, months: i64) -> Self {
+        let total = self.year * 12 + self.month - 1 + months;
+        let moved = Self { year: total.div_euclid(12), month: total.rem_euclid(12) + 1, ..self };
+        Self { day: self.day.min(moved.days_in_month()), ..moved }
+    }
+}
+
+/// A timestamp moved by the months of an interval, then by its days and time. `None` if that is out of range.
+pub fn add_interval(micros: i64, interval: IntervalMonthDayNano) -> Option<i64> {
+    let (mut days, time) = (micros.div_euclid(MICROS_PER_DAY), micros.rem_euclid(MICROS_PER_DAY));
+    if interval.months != 0 {
+        days = Date::from_days(days).plus_months(interval.months.into()).days();
+    }
+    (days + i64::from(interval.days)).checked_mul(MICROS_PER_DAY)?.checked_add(time + interval.nanoseconds / 1000)
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::temporal_conversions::date32_to_datetime;
+    use chrono::Datelike;
+
+    use super::*;
+
+    #[test]
+    fn agrees_with_chrono() {
+        for days in (-1_000_000..1_000_000).step_by(7).chain(-1000..1000) {
+            let (ours, theirs) = (Date::from_days(days.into()), date32_to_datetime(days).unwrap());
+            assert_eq!(Some(ours), Date::new(theirs.year().into(), theirs.month().into(), theirs.day().into()));
+            assert_eq!(ours.days(), days.into());
+        }
+    }
+}
