@@ -1,0 +1,138 @@
+//! The kernels for AVX-512 with VBMI2 (Ice Lake, Zen 4 and later). The parent module says what each does.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+use std::sync::LazyLock;
+
+use arrow::datatypes::ArrowNativeType;
+
+use super::{PADDING, portable};
+
+/// The widest numbers that fit a 32-bit lane at any bit offset.
+const MAX_UNPACKED_WIDTH: usize = 25;
+
+/// Proof that the processor has every feature that the functions here are compiled for.
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(());
+
+/// Compiles functions for the features that [`Avx512`] proves.
+macro_rules! for_avx512 {
+    ($($function:item)*) => {$(
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi1,bmi2,popcnt")]
+        $function
+    )*};
+}
+
+impl Avx512 {
+    #[inline]
+    pub fn detect() -> Option<Self> {
+        macro_rules! has {
+            ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        static PRESENT: LazyLock<bool> = LazyLock::new(|| {
+            has!("avx512f", "avx512bw", "avx512vl", "avx512vbmi", "avx512vbmi2", "bmi1", "bmi2", "popcnt")
+        });
+        PRESENT.then_some(Self(()))
+    }
+
+    #[inline]
+    pub(super) fn unpack(self, packed: &[u8], width: usize, first: usize, count: usize, out: &mut Vec<u32>) {
+        if width > MAX_UNPACKED_WIDTH {
+            return portable::unpack(packed, width, first, count, out);
+        }
+        // SAFETY: `self` proves the features.
+        unsafe { unpack(packed, width, first, count, out) }
+    }
+
+    pub(super) fn big_endian(self, bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
+        // SAFETY: `self` proves the features.
+        unsafe { big_endian(bytes, width, count) }
+    }
+
+    pub(super) fn compress<T: ArrowNativeType>(self, values: &[T], mask: &[u64]) -> Vec<T> {
+        if !matches!(size_of::<T>(), 4 | 8) {
+            return portable::compress(values, mask);
+        }
+        // SAFETY: `self` proves the features.
+        unsafe { compress(values, mask) }
+    }
+
+    pub(super) fn deposit(self, bits: &[u64], mask: &[u64]) -> Vec<u64> {
+        // SAFETY: `self` proves the features.
+        unsafe { deposit(bits, mask) }
+    }
+}
+
+for_avx512! {
+    fn unpack(packed: &[u8], width: usize, first: usize, count: usize, out: &mut Vec<u32>) {
+        assert!((first + count) * width / 8 + PADDING <= packed.len());
+        out.reserve(count + 16);
+        // Sixteen numbers fill whole bytes, so each group of them has the same layout as the first.
+        let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+        let bits = _mm512_mullo_epi16(lanes, _mm512_set1_epi32(width as i32));
+        let bits = _mm512_add_epi32(bits, _mm512_set1_epi32((first * width % 8) as i32));
+        let bytes = _mm512_mullo_epi32(_mm512_srli_epi32::<3>(bits), _mm512_set1_epi32(0x0101_0101));
+        let bytes = _mm512_add_epi32(bytes, _mm512_set1_epi32(0x0302_0100));
+        let (shifts, mask) = (_mm512_and_si512(bits, _mm512_set1_epi32(7)), _mm512_set1_epi32((1 << width) - 1));
+        // SAFETY: each load starts within the numbers, which 64 bytes follow. Each store starts within `count`
+        // elements of the old end, and there is room for 16 more. Together the stores cover those elements.
+        unsafe {
+            let (from, to) = (packed.as_ptr().add(first * width / 8), out.as_mut_ptr().add(out.len()));
+            for group in 0..count.div_ceil(16) {
+                let spread = _mm512_permutexvar_epi8(bytes, _mm512_loadu_si512(from.add(group * 2 * width).cast()));
+                _mm512_storeu_si512(to.add(group * 16).cast(), _mm512_and_si512(_mm512_srlv_epi32(spread, shifts), mask));
+            }
+            out.set_len(out.len() + count);
+        }
+    }
+
+    fn big_endian(bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
+        assert!((1..=8).contains(&width) && count * width + PADDING <= bytes.len());
+        let reversed: [u8; 64] = std::array::from_fn(|byte| (byte / 8 * width + 7 - byte % 8) as u8);
+        let spare_bits = _mm512_set1_epi64(64 - 8 * width as i64);
+        let mut out: Vec<i64> = Vec::with_capacity(count + 8);
+        // SAFETY: each load starts within the numbers, which 64 bytes follow. Each store starts within `count`
+        // elements, and there is room for 8 more. Together the stores cover those elements.
+        unsafe {
+            let reversed = _mm512_loadu_si512(reversed.as_ptr().cast());
+            for first in (0..count).step_by(8) {
+                let high = _mm512_permutexvar_epi8(reversed, _mm512_loadu_si512(bytes.as_ptr().add(first * width).cast()));
+                _mm512_storeu_si512(out.as_mut_ptr().add(first).cast(), _mm512_srav_epi64(high, spare_bits));
+            }
+            out.set_len(count);
+        }
+        out
+    }
+
+    fn compress<T: ArrowNativeType>(values: &[T], mask: &[u64]) -> Vec<T> {
+        let lanes = 64 / size_of::<T>();
+        let (whole, rest) = values.as_chunks::<64>();
+        let count: usize = mask.iter().map(|word| word.count_ones() as usize).sum();
+        let mut kept: Vec<T> = Vec::with_capacity(count + lanes);
+        let mut len = 0;
+        for (values, &word) in whole.iter().zip(mask) {
+            for first in (0..64).step_by(lanes) {
+                let bits = word >> first & ((1 << lanes) - 1);
+                // SAFETY: the load lies within the 64 values. `len` is at most `count`, and there is room for a
+                // register beyond that.
+                unsafe {
+                    let all = _mm512_loadu_si512(values.as_ptr().add(first).cast());
+                    let packed = match lanes {
+                        16 => _mm512_maskz_compress_epi32(bits as u16, all),
+                        _ => _mm512_maskz_compress_epi64(bits as u8, all),
+                    };
+                    _mm512_storeu_si512(kept.as_mut_ptr().add(len).cast(), packed);
+                }
+                len += bits.count_ones() as usize;
+            }
+        }
+        // SAFETY: each store has written as many values as it added to `len`.
+        unsafe { kept.set_len(len) };
+        kept.extend(rest.iter().enumerate().filter(|(bit, _)| mask[whole.len()] >> bit & 1 == 1).map(|(_, value)| *value));
+        kept
+    }
+
+    fn deposit(bits: &[u64], mask: &[u64]) -> Vec<u64> {
+        portable::deposit_with(bits, mask, |bits, mask| _pdep_u64(bits, mask))
+    }
+}

@@ -1,0 +1,86 @@
+//! The scan's loops over bits, each in a portable form and, where the processor has it, an AVX-512 one.
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod avx512;
+mod portable;
+#[cfg(test)]
+mod tests;
+
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::ArrowNativeType;
+
+/// The bytes that must follow packed data, so that a load of a whole register never leaves the buffer.
+pub(crate) const PADDING: usize = 64;
+
+/// Calls the fastest form of a kernel.
+macro_rules! fastest {
+    ($kernel:ident($($argument:expr),*)) => {{
+        #[cfg(target_arch = "x86_64")]
+        if let Some(processor) = avx512::Avx512::detect() {
+            return processor.$kernel($($argument),*);
+        }
+        portable::$kernel($($argument),*)
+    }};
+}
+
+/// Appends `count` numbers of `width` bits each, from the `first` on. [`PADDING`] must follow the last.
+#[inline]
+pub(crate) fn unpack(packed: &[u8], width: usize, first: usize, count: usize, out: &mut Vec<u32>) {
+    fastest!(unpack(packed, width, first, count, out))
+}
+
+/// Number `index` of those of `width` bits each. [`PADDING`] must follow it.
+#[inline(always)]
+pub(crate) fn unpack_one(packed: &[u8], width: usize, index: usize) -> u32 {
+    let bit = index * width;
+    let word = u64::from_le_bytes(*packed[bit / 8..].first_chunk().expect("padding follows"));
+    (word >> (bit % 8) & ((1 << width) - 1)) as u32
+}
+
+/// The first `count` big-endian signed integers of `width` bytes each, at most 8. [`PADDING`] must follow them.
+pub(crate) fn big_endian(bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
+    fastest!(big_endian(bytes, width, count))
+}
+
+/// Number `index` of those that [`big_endian`] reads.
+#[inline(always)]
+pub(crate) fn big_endian_one(bytes: &[u8], width: usize, index: usize) -> i64 {
+    i64::from_be_bytes(*bytes[index * width..].first_chunk().expect("padding follows")) >> (64 - 8 * width)
+}
+
+/// The values whose bit is set in `mask`, which has no bit set beyond them.
+pub(crate) fn compress<T: ArrowNativeType>(values: &[T], mask: &[u64]) -> Vec<T> {
+    fastest!(compress(values, mask))
+}
+
+/// `mask`, with its nth set bit replaced by the nth bit of `bits`.
+pub(crate) fn deposit(bits: &[u64], mask: &[u64]) -> Vec<u64> {
+    fastest!(deposit(bits, mask))
+}
+
+/// The bits as whole words, with zeros after the last.
+pub(crate) fn words(bits: &BooleanBuffer) -> Vec<u64> {
+    let chunks = bits.bit_chunks();
+    let mut words = Vec::with_capacity(chunks.chunk_len() + 1);
+    if bits.offset() == 0 {
+        words.extend(bits.values().as_chunks().0[..chunks.chunk_len()].iter().map(|&bytes| u64::from_le_bytes(bytes)));
+    } else {
+        words.extend(chunks.iter());
+    }
+    words.extend((chunks.remainder_len() > 0).then(|| chunks.remainder_bits()));
+    words
+}
+
+/// Takes an unsigned LEB128 integer off the front of `bytes`.
+#[inline]
+pub(crate) fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *bytes.split_off_first()?;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    None
+}

@@ -1,0 +1,46 @@
+//! The kernels in plain Rust. The parent module says what each does.
+
+use super::{big_endian_one, unpack_one};
+
+pub fn unpack(packed: &[u8], width: usize, first: usize, count: usize, out: &mut Vec<u32>) {
+    out.extend((first..first + count).map(|index| unpack_one(packed, width, index)));
+}
+
+pub fn big_endian(bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
+    (0..count).map(|index| big_endian_one(bytes, width, index)).collect()
+}
+
+pub fn compress<T: Copy>(values: &[T], mask: &[u64]) -> Vec<T> {
+    let mut kept = Vec::with_capacity(mask.iter().map(|word| word.count_ones() as usize).sum());
+    for (values, &(mut word)) in values.chunks(64).zip(mask) {
+        kept.extend((0..word.count_ones()).map(|_| {
+            let value = values[word.trailing_zeros() as usize];
+            word &= word - 1;
+            value
+        }));
+    }
+    kept
+}
+
+pub fn deposit(bits: &[u64], mask: &[u64]) -> Vec<u64> {
+    deposit_with(bits, mask, |mut bits, mut mask| {
+        let mut word = 0;
+        while mask != 0 {
+            word |= (bits & 1) << mask.trailing_zeros();
+            (bits, mask) = (bits >> 1, mask & (mask - 1));
+        }
+        word
+    })
+}
+
+/// [`deposit`], given the same for one word.
+#[inline(always)]
+pub fn deposit_with(bits: &[u64], mask: &[u64], deposit_word: impl Fn(u64, u64) -> u64) -> Vec<u64> {
+    let word = |index: usize| u128::from(bits.get(index).copied().unwrap_or(0));
+    let mut used = 0;
+    rddql_expr::simd::map(mask, |mask| {
+        let next = (word(used / 64) | word(used / 64 + 1) << 64) >> (used % 64);
+        used += mask.count_ones() as usize;
+        deposit_word(next as u64, mask)
+    })
+}

@@ -1,0 +1,118 @@
+//! Parquet's mix of repeated and bit-packed runs, which holds dictionary codes and definition levels.
+
+use std::io;
+
+use arrow::buffer::ScalarBuffer;
+
+use super::damaged;
+use super::pages::Padded;
+use crate::kernels;
+use crate::scan::Selection;
+
+/// Reads the numbers of one page from front to back.
+pub(super) struct Hybrid {
+    data: Padded,
+    width: usize,
+    /// Where the header of the next run is.
+    next: usize,
+    run: Run,
+    /// How many numbers of the run are left.
+    left: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Run {
+    Repeated(u32),
+    /// The numbers start at byte `offset`, and there are `len` of them.
+    Packed {
+        offset: usize,
+        len: usize,
+    },
+}
+
+impl Hybrid {
+    pub fn new(data: Padded, width: usize) -> io::Result<Self> {
+        if width > 32 {
+            return Err(damaged("a page's codes are too wide"));
+        }
+        Ok(Self { data, width, next: 0, run: Run::Repeated(0), left: 0 })
+    }
+
+    /// The selected ones of the next window of numbers.
+    pub fn read(&mut self, selection: &Selection) -> io::Result<ScalarBuffer<u32>> {
+        let width = self.width;
+        if !selection.is_sparse() {
+            let mut numbers = Vec::with_capacity(selection.window() + 16);
+            self.advance(selection.window(), |bytes, run, first, count| match run {
+                Run::Repeated(number) => numbers.resize(numbers.len() + count, number),
+                Run::Packed { offset, .. } => kernels::unpack(&bytes[offset..], width, first, count, &mut numbers),
+            })?;
+            return Ok(selection.values(numbers.into()));
+        }
+        let mut numbers = selection.positions().to_vec();
+        let (mut done, mut run_start) = (0, 0);
+        self.advance(selection.window(), |bytes, run, first, count| {
+            while let Some(slot) = numbers.get_mut(done).filter(|row| (**row as usize) < run_start + count) {
+                *slot = match run {
+                    Run::Repeated(number) => number,
+                    Run::Packed { offset, .. } => {
+                        kernels::unpack_one(&bytes[offset..], width, first + *slot as usize - run_start)
+                    }
+                };
+                done += 1;
+            }
+            run_start += count;
+        })?;
+        Ok(numbers.into())
+    }
+
+    pub fn skip(&mut self, count: usize) -> io::Result<()> {
+        self.advance(count, |_, _, _, _| ())
+    }
+
+    /// Skips `count` numbers if they are one run of `number`, and says whether they were.
+    pub fn skip_repeats(&mut self, number: u32, count: usize) -> io::Result<bool> {
+        self.start_run()?;
+        let all = matches!(self.run, Run::Repeated(repeated) if repeated == number) && self.left >= count;
+        self.left -= if all { count } else { 0 };
+        Ok(all)
+    }
+
+    /// Passes over `count` numbers, giving `visit` the page, each run, and the first and count of its numbers passed.
+    #[inline(always)]
+    fn advance(&mut self, mut count: usize, mut visit: impl FnMut(&[u8], Run, usize, usize)) -> io::Result<()> {
+        while count > 0 {
+            self.start_run()?;
+            let first = if let Run::Packed { len, .. } = self.run { len - self.left } else { 0 };
+            let taken = count.min(self.left);
+            visit(&self.data.buffer, self.run, first, taken);
+            (self.left, count) = (self.left - taken, count - taken);
+        }
+        Ok(())
+    }
+
+    /// Moves to a run that has numbers left.
+    #[inline(always)]
+    fn start_run(&mut self) -> io::Result<()> {
+        while self.left == 0 {
+            let all = self.data.bytes();
+            let mut rest = &all[self.next..];
+            let header = kernels::varint(&mut rest).and_then(|header| u32::try_from(header).ok());
+            let header = header.ok_or_else(|| damaged("a page has too few values"))? as usize;
+            let offset = all.len() - rest.len();
+            if header & 1 == 1 {
+                // Some writers leave out the padding of the last run.
+                let bytes = (header / 2 * self.width).min(rest.len());
+                self.left = if bytes < rest.len() || self.width == 0 { header / 2 * 8 } else { bytes * 8 / self.width };
+                (self.run, self.next) = (Run::Packed { offset, len: self.left }, offset + bytes);
+            } else if self.width.div_ceil(8) <= rest.len() {
+                self.run =
+                    Run::Repeated(kernels::unpack_one(&self.data.buffer[offset..], self.width.next_multiple_of(8), 0));
+                (self.left, self.next) = (header / 2, offset + self.width.div_ceil(8));
+            } else {
+                return Err(damaged("a page has too few values"));
+            }
+        }
+        Ok(())
+    }
+}
