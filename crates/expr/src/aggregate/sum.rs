@@ -70,12 +70,12 @@ impl ExactSum {
             for &value in values {
                 (bound, rest) = (bound | magnitude(value), rest.wrapping_add(value));
             }
-            for group in 1..groups.count {
+            for (group, slot) in (1..).zip(&mut subtotals[1..groups.count]) {
                 let (mut subtotal, ids) = (0i64, &groups.ids[..values.len()]);
                 for row in 0..values.len() {
-                    subtotal = subtotal.wrapping_add(values[row] & -i64::from(ids[row] == group as u32));
+                    subtotal = subtotal.wrapping_add(values[row] & -i64::from(ids[row] == group));
                 }
-                (subtotals[group], rest) = (subtotal, rest.wrapping_sub(subtotal));
+                (*slot, rest) = (subtotal, rest.wrapping_sub(subtotal));
             }
             subtotals[0] = rest;
             bound

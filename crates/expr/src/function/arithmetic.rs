@@ -1,7 +1,7 @@
 //! Arithmetic on numbers. Integers and decimals are exact, and overflow is an error.
 
 use super::Signature::Derived;
-use super::{Args, Call, Scalar};
+use super::{Args, Call, Scalar, Types};
 use crate::exact::{self, Operator};
 use crate::{Column, Error, Expr, MAX_PRECISION, Result, Type, common_type, simd, vectorised};
 
@@ -28,8 +28,6 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
         .fails_if(|call| call.ty.is_integer())
         .doc("The magnitude of a number."),
 ];
-
-type Types = Option<(Vec<Type>, Type)>;
 
 /// The common type of numeric arguments.
 fn numeric(args: &[Expr]) -> Option<Type> {

@@ -11,7 +11,7 @@ pub(crate) mod signature;
 mod text;
 
 use serde::{Deserialize, Serialize};
-pub use signature::Signature;
+pub use signature::{Signature, Types};
 
 use crate::{Column, Expr, Result, Type};
 

@@ -4,17 +4,20 @@ use itertools::Itertools;
 
 use crate::{Error, Expr, Result, Type};
 
+/// The types of the parameters and of the result, or `None` if the overload declines the arguments.
+pub type Types = Option<(Vec<Type>, Type)>;
+
 /// What a function takes and gives.
 #[derive(Clone, Copy)]
 pub enum Signature {
     /// These parameter types, and this result type.
     Fixed(&'static [Type], &'static Type),
-    /// Types that depend on the arguments: those of the parameters and of the result, or `None` to decline.
-    Derived(fn(&[Expr]) -> Option<(Vec<Type>, Type)>),
+    /// Types that depend on the arguments.
+    Derived(fn(&[Expr]) -> Types),
 }
 
 impl Signature {
-    fn types(&self, args: &[Expr]) -> Option<(Vec<Type>, Type)> {
+    fn types(&self, args: &[Expr]) -> Types {
         match *self {
             Self::Fixed(parameters, result) => Some((parameters.to_vec(), result.clone())),
             Self::Derived(derive) => derive(args),
