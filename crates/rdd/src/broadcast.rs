@@ -61,7 +61,8 @@ impl<V: Send + Sync + 'static> Broadcast<V> {
         self.ready().expect("a step declares the broadcasts that it reads")
     }
 
-    pub(crate) fn ready(&self) -> Option<&Arc<V>> {
+    /// The value, if a job has computed it.
+    pub fn ready(&self) -> Option<&Arc<V>> {
         self.0.value.get()
     }
 

@@ -1,0 +1,154 @@
+//! Numbers the distinct keys in the order that they first appear.
+
+use std::ops::RangeInclusive;
+
+use rddql_expr::{Batch, Column, Error, Result, simd, vectorised};
+
+use super::direct::DirectIndex;
+use super::hashed::HashIndex;
+use crate::keys::KeyKind;
+
+/// A block of this many rows can be split into buckets while it is still in the cache.
+const BLOCK_GROUPS: usize = 1 << 17;
+/// A hash table with more groups than this misses every cache, so the reducers' smaller tables do better.
+const MOST_HASHED_GROUPS: usize = 1 << 22;
+
+/// How keys are matched with those before them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// One integer key that has never decreased, so that only the last group can recur. It gives way to `Indexed`.
+    Ascending,
+    Indexed,
+    /// Not at all: each row is a group.
+    Unmatched,
+}
+
+pub struct GroupTable {
+    kinds: Vec<KeyKind>,
+    method: Method,
+    /// The keys of the groups, in pieces.
+    keys: Vec<Batch>,
+    key_bytes: usize,
+    groups: usize,
+    rows: usize,
+    /// The first and last key, while they ascend.
+    range: Option<RangeInclusive<i64>>,
+    direct: DirectIndex,
+    hashed: HashIndex,
+}
+
+impl GroupTable {
+    pub fn new(kinds: &[KeyKind], method: Method) -> Self {
+        let method = if method == Method::Ascending && kinds != [KeyKind::Integer] { Method::Indexed } else { method };
+        // With no keys there is one group, even for no rows.
+        let (groups, kinds) = (kinds.is_empty().into(), kinds.to_vec());
+        let (keys, direct, hashed) = Default::default();
+        Self { kinds, method, keys, key_bytes: 0, groups, rows: 0, range: None, direct, hashed }
+    }
+
+    pub fn kinds(&self) -> &[KeyKind] {
+        &self.kinds
+    }
+
+    pub fn len(&self) -> usize {
+        self.groups
+    }
+
+    /// The first and last key, if there are any and they ascend.
+    pub fn ascending_range(&self) -> Option<RangeInclusive<i64>> {
+        self.range.clone()
+    }
+
+    /// The group of each row, adding those that are new.
+    pub fn assign(&mut self, keys: &[Column], rows: usize) -> Result<Vec<u32>> {
+        if keys.is_empty() || rows == 0 {
+            return Ok(vec![0; rows]);
+        }
+        if self.groups + rows > u32::MAX as usize / 2 {
+            return Err(Error::unsupported("more than two billion groups in one partition"));
+        }
+        self.rows += rows;
+        let (batch, first) = (Batch::new(keys.to_vec(), rows), self.groups as u32);
+        let runs = (self.method == Method::Ascending).then(|| self.assign_runs(&keys[0])).flatten();
+        let (ids, new_rows) = match (self.method, runs) {
+            (Method::Unmatched, _) => ((first..).take(rows).collect(), (0..rows as u32).collect()),
+            (_, Some(runs)) => runs,
+            _ => {
+                (self.method, self.range) = (Method::Indexed, None);
+                self.assign_indexed(&batch)?
+            }
+        };
+        if !new_rows.is_empty() {
+            self.groups += new_rows.len();
+            let new_keys = if new_rows.len() == rows { batch } else { batch.take(&new_rows.into()) }.compact();
+            self.key_bytes += new_keys.bytes();
+            self.keys.push(new_keys);
+        }
+        Ok(ids)
+    }
+
+    /// Each row's group and the rows that start one, if the keys go on ascending.
+    fn assign_runs(&mut self, column: &Column) -> Option<(Vec<u32>, Vec<u32>)> {
+        let keys = column.nulls().is_none().then(|| column.i64s())?;
+        let (before, after, last) =
+            (&keys[..keys.len() - 1], &keys[1..], self.range.as_ref().map(|range| *range.end()));
+        if last > Some(keys[0]) || vectorised!(simd::mask_pairs(before, after, |a, b| a > b)).count_set_bits() > 0 {
+            return None;
+        }
+        let mut starts =
+            simd::map(&simd::positions(&vectorised!(simd::mask_pairs(before, after, |a, b| a != b))), |row| row + 1);
+        if last != Some(keys[0]) {
+            starts.insert(0, 0);
+        }
+        let (mut id, mut previous) = (self.groups as u32 - u32::from(last == Some(keys[0])), keys[0]);
+        let ids = simd::map(&keys, |key| {
+            id += u32::from(key != std::mem::replace(&mut previous, key));
+            id
+        });
+        self.range = Some(self.range.as_ref().map_or(keys[0], |range| *range.start())..=previous);
+        Some((ids, starts))
+    }
+
+    fn assign_indexed(&mut self, batch: &Batch) -> Result<(Vec<u32>, Vec<u32>)> {
+        let Some(slots) = self.direct.slots(batch, &self.kinds, &self.keys, self.rows) else {
+            return self.hashed.assign(batch, &self.kinds, &self.keys);
+        };
+        let (mut ids, mut new_rows) = (self.direct.groups(&slots), Vec::new());
+        if let Some(unknown) = self.direct.claim_unknown(&slots, &ids) {
+            let groups;
+            (groups, new_rows) = if self.direct.is_complete() {
+                ((self.groups as u32..).take(unknown.len()).collect(), unknown.clone())
+            } else {
+                let (groups, new) =
+                    self.hashed.assign(&batch.take(&unknown.clone().into()), &self.kinds, &self.keys)?;
+                (groups, simd::gather(&unknown, &new))
+            };
+            self.direct.fill(&simd::gather(&slots, &unknown), &groups);
+            ids = self.direct.groups(&slots);
+        }
+        Ok((ids, new_rows))
+    }
+
+    /// The method for a fresh table, if this one should now be sent to the reducers.
+    pub fn wants_restart(&self) -> Option<Method> {
+        let reduction = self.rows as f64 / self.groups as f64;
+        match self.method {
+            _ if self.groups < BLOCK_GROUPS => None,
+            Method::Ascending | Method::Unmatched => Some(self.method),
+            Method::Indexed if self.direct.is_complete() => None,
+            // So few repeats so far mean many millions of keys.
+            Method::Indexed if reduction < 1.02 => Some(Method::Unmatched),
+            Method::Indexed if self.groups < MOST_HASHED_GROUPS => None,
+            Method::Indexed => Some(if reduction < 2.0 { Method::Unmatched } else { Method::Indexed }),
+        }
+    }
+
+    /// The keys of all the groups, of which there is at least one.
+    pub fn into_keys(self) -> Result<Vec<Column>> {
+        Ok(if self.kinds.is_empty() { Vec::new() } else { Batch::concat(&self.keys)?.into_columns() })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.key_bytes + self.direct.bytes() + self.hashed.bytes()
+    }
+}

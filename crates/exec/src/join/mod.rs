@@ -1,0 +1,129 @@
+//! SQL's joins as a [`CoGroup`]: one table of groups and one probe routine, however the lineage runs them.
+//!
+//! Every kind of join is some mix of three outputs: the matching pairs, and the rows of each side according to
+//! whether they found a partner. So any kind can group either side.
+
+mod groups;
+mod index;
+mod probe;
+
+use std::sync::Arc;
+
+use arrow::array::UInt32Array;
+use arrow::buffer::BooleanBuffer;
+pub use groups::Groups;
+use probe::Probe;
+use rddql_expr::{BATCH_ROWS, Batch, Column, Expr, Field, Type, Value};
+use rddql_rdd::{Chunks, CoGroup, Measure, Pieces, Result, Side, Task};
+
+use crate::keys::{KeyKind, KeyRows, by_bucket};
+use crate::{BATCH_MEASURE, chunks};
+
+/// One join. Its output is the streamed side's columns, then the grouped side's, then any mark.
+pub struct Join {
+    pub kinds: Vec<KeyKind>,
+    /// For each key, whether NULL matches NULL.
+    pub null_safe: Vec<bool>,
+    pub grouped: Input,
+    pub streamed: Input,
+    /// A further condition on each pair, and the columns that it reads, the streamed side's first.
+    pub residual: Option<(Expr, Vec<Field>)>,
+    pub emits_pairs: bool,
+    /// Whether a second partner for a streamed row is an error.
+    pub at_most_one: bool,
+}
+
+/// One side of a join. The lists are positions among its columns.
+pub struct Input {
+    pub types: Vec<Type>,
+    pub keys: Vec<usize>,
+    pub for_residual: Vec<usize>,
+    pub output: Vec<usize>,
+    pub keep: Keep,
+}
+
+/// Which of a side's rows the join emits on their own, with NULL for the other side's columns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    None,
+    Matched,
+    Unmatched,
+    /// All of them, with whether they matched.
+    Marked,
+}
+
+impl Join {
+    fn input(&self, side: Side) -> &Input {
+        if side == Side::Grouped { &self.grouped } else { &self.streamed }
+    }
+
+    /// The rows of one side that can have a partner, or `None` if that is all: NULL matches nothing, as a rule.
+    fn matchable(&self, side: Side, batch: &Batch) -> Option<BooleanBuffer> {
+        let strict = self.input(side).keys.iter().zip(&self.null_safe).filter(|(_, null_safe)| !**null_safe);
+        strict.filter_map(|(&key, _)| Some(batch.columns()[key].nulls()?.into_inner())).reduce(|a, b| &a & &b)
+    }
+
+    /// What a side's [`Keep`] makes of some of its rows.
+    fn keep(&self, side: Side, batch: &Batch, matched: BooleanBuffer) -> Result<Batch> {
+        let (own, other) =
+            if side == Side::Grouped { (&self.grouped, &self.streamed) } else { (&self.streamed, &self.grouped) };
+        let (batch, mark) = match (own.keep, batch.project(&own.output)) {
+            (Keep::None, _) => return Ok(Batch::default()),
+            (Keep::Matched, batch) => (batch.filter(&matched), None),
+            (Keep::Unmatched, batch) => (batch.filter(&!&matched), None),
+            (Keep::Marked, batch) => (batch, Some(Column::from_bools(matched, None))),
+        };
+        let rows = batch.len();
+        let padding = other.output.iter().map(|&position| Column::constant(&Value::Null, &other.types[position], rows));
+        let mut parts = [batch.into_columns(), padding.collect::<Result<_, _>>()?, Vec::from_iter(mark)];
+        if side == Side::Grouped {
+            parts.swap(0, 1);
+        }
+        Ok(Batch::new(parts.concat(), rows))
+    }
+}
+
+impl CoGroup for Join {
+    type In = Batch;
+    type Groups = Groups;
+    type Out = Batch;
+
+    const MEASURE: Measure<Batch> = BATCH_MEASURE;
+
+    fn has_unmatched(&self) -> bool {
+        self.grouped.keep != Keep::None
+    }
+
+    fn needs_streamed(&self, groups: &Groups) -> bool {
+        groups.matchable > 0 || matches!(self.streamed.keep, Keep::Unmatched | Keep::Marked)
+    }
+
+    fn split(&self, side: Side, batch: Batch, partitions: usize) -> Result<Pieces<Batch>> {
+        if self.kinds.is_empty() {
+            return Ok(vec![(0, vec![batch])]);
+        }
+        let (_, hashes) = KeyRows::encode(&self.kinds, batch.project(&self.input(side).keys).columns())?;
+        let (order, bounds) = by_bucket(&hashes, partitions);
+        let batch = batch.take(&UInt32Array::from(order)).compact();
+        let pieces = bounds.windows(2).enumerate().filter(|(_, ends)| ends[0] < ends[1]);
+        Ok(pieces.map(|(partition, ends)| (partition, vec![batch.slice(ends[0], ends[1] - ends[0])])).collect())
+    }
+
+    fn group(&self, side: Vec<Batch>, task: &Task) -> Result<Groups> {
+        Groups::new(self, side, task)
+    }
+
+    fn probe(self: Arc<Self>, groups: Arc<Groups>, streamed: Chunks<Batch>, task: &Task) -> Result<Chunks<Batch>> {
+        let mut probe = Probe::new(self, groups, streamed, task.clone())?;
+        Ok(chunks(std::iter::from_fn(move || probe.next_batch().transpose())))
+    }
+
+    fn unmatched(self: Arc<Self>, groups: Arc<Groups>, part: usize, parts: usize) -> Chunks<Batch> {
+        let (start, end) = (groups.rows.len() * part / parts, groups.rows.len() * (part + 1) / parts);
+        chunks((start..end).step_by(BATCH_ROWS).map(move |offset| {
+            let rows = BATCH_ROWS.min(end - offset);
+            let matched = BooleanBuffer::collect_bool(rows, |row| groups.is_marked(offset + row));
+            self.keep(Side::Grouped, &groups.rows.slice(offset, rows), matched)
+        }))
+    }
+}
