@@ -23,6 +23,8 @@ macro_rules! for_avx512 {
     )*};
 }
 
+pub(crate) use for_avx512;
+
 impl Avx512 {
     #[inline]
     pub fn detect() -> Option<Self> {
