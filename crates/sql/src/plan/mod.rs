@@ -3,10 +3,19 @@
 //! Nodes name their columns by [`Field`], whose id is unique in the statement. A plan is plain data, so it can be
 //! serialised and lowered to the same lineage in another process.
 
+mod build;
+mod check;
+mod display;
+mod ids;
+mod properties;
+mod walk;
+
 use std::sync::Arc;
 
 use rddql_expr::{AggregateCall, Expr, Field, SortKey};
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::ids::{Ids, SharedPlan};
 
 /// A relational operator with its inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +36,7 @@ pub enum Plan {
         columns: Vec<(Field, Expr)>,
     },
     /// The keys, then the aggregates. With no keys there is one row, even for no input.
+    /// A key that is a plain column may keep its field.
     Aggregate {
         input: Box<Plan>,
         keys: Vec<(Field, Expr)>,
@@ -55,7 +65,7 @@ pub enum Plan {
         fields: Vec<Field>,
     },
     /// One reader of a subplan that is computed once. Readers with the same `id` have the same `input`.
-    /// Each pair is a field of this reader's own and the field of `input` that it shows.
+    /// Each pair is a field of this reader's own and the field of `input` that it shows. They may be the same.
     Shared {
         id: u32,
         input: Arc<Plan>,

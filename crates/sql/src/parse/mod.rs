@@ -1,0 +1,82 @@
+//! From text to syntax trees, one statement at a time.
+
+mod dialect;
+mod tokens;
+
+use rddql_expr::{Error, Position, Result, Span};
+use sqlparser::ast;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
+
+use self::dialect::RddqlDialect;
+
+/// How deeply the parser may recurse. A parenthesis takes one level and a subquery two.
+const MAX_NESTING: usize = 128;
+
+/// A statement whose syntax is right. Its names and types are for [`bind`](crate::bind()) to check.
+#[derive(Debug)]
+pub struct ParsedStatement {
+    pub(crate) ast: ast::Statement,
+    /// No path through `ast` has more operators than this.
+    pub(crate) longest_chain: usize,
+    pub(crate) span: Option<Span>,
+}
+
+/// The statements of a script. Each is parsed when it is asked for, so those before a syntax error can run.
+pub fn parse(sql: &str) -> impl Iterator<Item = Result<ParsedStatement>> + use<> {
+    let mut tokens = Vec::new();
+    let mut failure = Tokenizer::new(&RddqlDialect, sql).tokenize_with_location_into_buf(&mut tokens).err();
+    let mut tokens = tokens.into_iter();
+    std::iter::from_fn(move || {
+        let mut statement = Vec::new();
+        for next in tokens.by_ref() {
+            match next.token {
+                Token::SemiColon if !statement.is_empty() => return Some(parse_statement(statement)),
+                Token::SemiColon | Token::Whitespace(_) => {}
+                _ => statement.push(next),
+            }
+        }
+        match failure.take() {
+            Some(error) => Some(Err(syntax_error(&error.message).at(character_at(error.location)))),
+            None => (!statement.is_empty()).then(|| parse_statement(statement)),
+        }
+    })
+}
+
+fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
+    let tokens = tokens::respell(tokens)?;
+    let longest_chain = tokens::longest_chain(&tokens)?;
+    let spans: Vec<_> = tokens.iter().map(|token| token.span).collect();
+    let mut parser = Parser::new(&RddqlDialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
+    let parsed = parser.parse_statement().and_then(|ast| match parser.peek_token() {
+        end if end.token == Token::EOF => Ok(ast),
+        other => parser.expected("the end of the statement", other),
+    });
+    match parsed {
+        Ok(ast) => Ok(ParsedStatement { ast, longest_chain, span: convert_span(spans[0]) }),
+        Err(ParserError::RecursionLimitExceeded) => {
+            Err(Error::invalid("the statement is nested too deeply").at(convert_span(spans[0])))
+        }
+        Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)) => {
+            // The parser gives the place only as text at the end of its message, and none for the end of the input.
+            let blamed = spans.iter().find_map(|span| Some((message.strip_suffix(&span.start.to_string())?, span)));
+            let (message, span) = blamed.unwrap_or((&message, &spans[spans.len() - 1]));
+            Err(syntax_error(message).at(convert_span(*span)))
+        }
+    }
+}
+
+fn syntax_error(message: &str) -> Error {
+    let message = message.replacen("Expected:", "expected", 1).replacen("found: EOF", "found nothing", 1);
+    Error::invalid(format_args!("syntax error: {}", message.replacen("found:", "found", 1)))
+}
+
+fn character_at(start: Location) -> Option<Span> {
+    convert_span(tokenizer::Span::new(start, Location::new(start.line, start.column + 1)))
+}
+
+/// Our span for the parser's, which is empty where it does not know.
+pub(crate) fn convert_span(span: tokenizer::Span) -> Option<Span> {
+    let position = |at: Location| Position { line: at.line as usize, column: at.column as usize };
+    (span.start.line > 0).then(|| Span { start: position(span.start), end: position(span.end) })
+}

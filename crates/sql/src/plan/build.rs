@@ -1,0 +1,155 @@
+//! Constructors, to build plans from the bottom up.
+
+use rddql_expr::{AggregateCall, Comparison, Expr, Field};
+
+use super::{Join, JoinKey, JoinKind, Plan, Side};
+use crate::scalar::{Columns, ExprExt, unchanged};
+
+impl Plan {
+    pub(crate) fn empty(fields: Vec<Field>) -> Self {
+        Self::Values { fields, rows: Vec::new() }
+    }
+
+    /// One row of no columns: what a `SELECT` without `FROM` reads.
+    pub(crate) fn unit() -> Self {
+        Self::Values { fields: Vec::new(), rows: vec![Vec::new()] }
+    }
+
+    /// The rows that pass each condition in turn.
+    pub(crate) fn filter(self, conditions: impl IntoIterator<Item = Expr>) -> Self {
+        match (self, Expr::and(conditions)) {
+            (plan, always) if always == Expr::bool(true) => plan,
+            (Self::Filter { input, predicate }, more) => {
+                Self::Filter { input, predicate: Expr::and([predicate, more]) }
+            }
+            (plan, predicate) => Self::Filter { input: Box::new(plan), predicate },
+        }
+    }
+
+    pub(crate) fn project(self, columns: impl IntoIterator<Item = (Field, Expr)>) -> Self {
+        Self::Project { input: Box::new(self), columns: columns.into_iter().collect() }
+    }
+
+    /// Exactly these of the plan's fields, in this order.
+    pub(crate) fn select(self, fields: Vec<Field>) -> Self {
+        if self.fields() == fields { self } else { self.project(unchanged(fields)) }
+    }
+
+    /// The plan's own columns, then these.
+    pub(crate) fn extend(self, columns: impl IntoIterator<Item = (Field, Expr)>) -> Self {
+        let own = self.fields();
+        let added: Vec<_> = columns.into_iter().filter(|(field, _)| !own.contains(field)).collect();
+        if added.is_empty() { self } else { self.project(unchanged(own).chain(added)) }
+    }
+
+    pub(crate) fn aggregate(self, keys: Vec<(Field, Expr)>, aggregates: Vec<(Field, AggregateCall)>) -> Self {
+        Self::Aggregate { input: Box::new(self), keys, aggregates }
+    }
+
+    pub(crate) fn distinct(self) -> Self {
+        let keys = unchanged(self.fields()).collect();
+        self.aggregate(keys, Vec::new())
+    }
+
+    pub(crate) fn join(self, kind: JoinKind, right: Plan, conditions: Vec<Expr>) -> Self {
+        Self::Join(Join::new(kind, self, right, conditions))
+    }
+}
+
+impl Join {
+    /// A join on all of `conditions`. Those that equate the two sides become its keys.
+    ///
+    /// A key is computed for every row of its side, so an equality that can fail is a key only where the join would
+    /// otherwise compare all pairs. It then stays behind the earlier conditions on its side.
+    pub(crate) fn new(kind: JoinKind, left: Plan, right: Plan, conditions: Vec<Expr>) -> Self {
+        let conditions: Vec<_> = conditions.into_iter().flat_map(Expr::into_conjuncts).collect();
+        let (mut keys, mut residual) = (Vec::new(), Vec::new());
+        if !conditions.is_empty() {
+            let (left, right) = (left.columns(), right.columns());
+            let (safe, guarded): (Vec<_>, Vec<_>) = conditions.into_iter().partition(Expr::moves_freely);
+            for condition in safe {
+                match JoinKey::between(&condition, &left, &right) {
+                    Some(key) if keys.contains(&key) => {}
+                    Some(key) => keys.push(key),
+                    None => residual.push(condition),
+                }
+            }
+            for condition in guarded {
+                match JoinKey::between(&condition, &left, &right) {
+                    Some(key) if keys.is_empty() && !key.null_matches_null && !condition.is_volatile() => {
+                        let guard = |side: &Columns, key: Expr| {
+                            let guards = residual.iter().filter(|guard| side.covers(guard) && !guard.is_volatile());
+                            if key.can_fail() { key.only_if(Expr::and(guards.cloned())) } else { key }
+                        };
+                        keys.push(JoinKey { left: guard(&left, key.left), right: guard(&right, key.right), ..key });
+                    }
+                    _ => residual.push(condition),
+                }
+            }
+        }
+        let residual = (!residual.is_empty()).then(|| Expr::and(residual));
+        Self { kind, left: Box::new(left), right: Box::new(right), keys, residual, grouped: Side::Right }
+    }
+
+    /// The keys and the residual as a list of conditions.
+    pub(crate) fn conditions(&self) -> Vec<Expr> {
+        let residual = self.residual.iter().cloned().flat_map(Expr::into_conjuncts);
+        self.keys.iter().map(JoinKey::condition).chain(residual).collect()
+    }
+
+    pub(crate) fn input(&self, side: Side) -> &Plan {
+        match side {
+            Side::Left => &self.left,
+            Side::Right => &self.right,
+        }
+    }
+
+    pub(crate) fn input_mut(&mut self, side: Side) -> &mut Plan {
+        match side {
+            Side::Left => &mut self.left,
+            Side::Right => &mut self.right,
+        }
+    }
+}
+
+impl JoinKey {
+    /// `condition` as a key, if it equates an expression of `left` with one of `right`.
+    pub(crate) fn between(condition: &Expr, left: &Columns, right: &Columns) -> Option<Self> {
+        let (op, a, b) = condition.as_equality()?;
+        let is_of = |side: &Columns, expr| side.covers(expr) && side.touches(expr);
+        let (left, right) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_of(left, a) && is_of(right, b))?;
+        Some(Self { left: left.clone(), right: right.clone(), null_matches_null: op == Comparison::NotDistinct })
+    }
+
+    pub(crate) fn condition(&self) -> Expr {
+        let op = if self.null_matches_null { Comparison::NotDistinct } else { Comparison::Eq };
+        self.left.clone().compared(op, self.right.clone())
+    }
+}
+
+impl JoinKind {
+    /// Whether a row of `side` that has no partner still affects the output.
+    pub(crate) fn preserves(&self, side: Side) -> bool {
+        match self {
+            Self::Inner | Self::Semi => false,
+            Self::Left | Self::Anti | Self::Mark(_) | Self::Single => side == Side::Left,
+            Self::Right => side == Side::Right,
+            Self::Full => true,
+        }
+    }
+
+    /// Whether the columns of `side` are NULL in rows of the other side that have no partner.
+    pub(crate) fn pads(&self, side: Side) -> bool {
+        matches!(self, Self::Left | Self::Right | Self::Full | Self::Single) && self.preserves(side.other())
+    }
+}
+
+impl Side {
+    #[must_use]
+    pub fn other(self) -> Self {
+        match self {
+            Self::Left => Self::Right,
+            Self::Right => Self::Left,
+        }
+    }
+}

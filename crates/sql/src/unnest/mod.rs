@@ -1,0 +1,80 @@
+//! Turns a join whose right side reads columns of its left into ordinary joins.
+//!
+//! This is Neumann and Kemper's "Unnesting Arbitrary Queries" (2015), run from the leaves up. [`lift`] moves each
+//! correlated condition out of the right side, to become a condition of the join. Where an operator is in the way,
+//! an aggregate say, it is computed for all outer rows at once: by the inner columns that the conditions equate with
+//! outer ones if there are such, and else by joining in the *domain*, the distinct values of the outer columns.
+//!
+//! The binder unnests each subquery as it meets it, so no plan ever holds a dependent join. References that skip a
+//! level are constants here, and are dealt with when their own level's turn comes.
+
+mod lift;
+
+use rddql_expr::{AggregateCall, Error, Expr, Field, Result};
+
+use self::lift::{Lifted, Lifter};
+use crate::plan::{Ids, Join, JoinKind, Plan};
+use crate::scalar::unchanged;
+
+/// Joins each row of `left` with the rows that `right` gives for it.
+pub(crate) fn join(left: Plan, kind: JoinKind, right: Plan, conditions: Vec<Expr>, ids: &Ids) -> Result<Plan> {
+    let mut lifter = Lifter::new(left, ids);
+    if !lifter.is_correlated(&right) {
+        return Ok(join_lifted(lifter.into_outer(), kind, Lifted::from(right), conditions));
+    }
+    match (kind, right) {
+        (JoinKind::Right | JoinKind::Full, _) => {
+            Err(Error::invalid("the right side of a RIGHT or FULL join cannot refer to its left side"))
+        }
+        // What comes last in the subquery can as well come after an inner join, where the outer row is at hand.
+        (JoinKind::Inner, Plan::Project { input, columns }) => {
+            Ok(join(lifter.into_outer(), JoinKind::Inner, *input, Vec::new(), ids)?.extend(columns).filter(conditions))
+        }
+        (JoinKind::Inner, Plan::Filter { input, predicate }) => {
+            let joined = join(lifter.into_outer(), JoinKind::Inner, *input, vec![predicate], ids)?;
+            Ok(joined.filter(conditions))
+        }
+        (JoinKind::Inner, Plan::Aggregate { input, keys, aggregates }) if keys.is_empty() => {
+            let totals = Totals::new(&mut lifter, *input, aggregates)?;
+            Ok(totals.for_each_row_of(lifter.into_outer()).filter(conditions))
+        }
+        (kind, right) => {
+            let right = lifter.lift(right)?;
+            Ok(join_lifted(lifter.into_outer(), kind, right, conditions))
+        }
+    }
+}
+
+fn join_lifted(left: Plan, kind: JoinKind, right: Lifted, conditions: Vec<Expr>) -> Plan {
+    let mut join = Join::new(kind, left, right.plan, [right.conditions, conditions].concat());
+    if join.kind == JoinKind::Single && join.has_one_partner_at_most() {
+        join.kind = JoinKind::Left;
+    }
+    Plan::Join(join)
+}
+
+/// An aggregate without keys, computed for all outer rows at once.
+///
+/// It has a row even for an outer row that matches nothing, which no grouping would give it. So the groups are joined
+/// with a left join, and a missing count is made zero.
+struct Totals {
+    groups: Lifted,
+    counts: Vec<(Field, Expr)>,
+}
+
+impl Totals {
+    fn new(lifter: &mut Lifter, input: Plan, mut aggregates: Vec<(Field, AggregateCall)>) -> Result<Self> {
+        let mut counts = Vec::new();
+        for (field, _) in aggregates.iter_mut().filter(|(_, call)| call.function.counts) {
+            let count = std::mem::replace(field, lifter.ids.like(field));
+            counts.push((count, Expr::coalesce(vec![field.clone().into(), Expr::bigint(0)])?));
+        }
+        let input = lifter.lift(input)?;
+        let (input, keys) = lifter.partition(input, aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()));
+        Ok(Self { groups: input.map(|plan| plan.aggregate(unchanged(keys).collect(), aggregates)), counts })
+    }
+
+    fn for_each_row_of(self, outer: Plan) -> Plan {
+        outer.join(JoinKind::Left, self.groups.plan, self.groups.conditions).extend(self.counts)
+    }
+}
