@@ -42,18 +42,16 @@ impl Orderer<'_> {
     fn order(&mut self, plan: &mut Plan) -> Result<()> {
         let Plan::Join(join) = plan else { return plan.inputs_mut().into_iter().try_for_each(|it| self.order(it)) };
         let can_move = is_movable(join) || (join.kind == JoinKind::Inner && !join.exprs().any(Expr::is_volatile));
-        let (mut region, join) = (
-            Region::default(),
-            Join { left: join.left.take().into(), right: join.right.take().into(), ..join.clone() },
-        );
+        let join = Join { left: join.left.take().into(), right: join.right.take().into(), ..join.clone() };
+        let mut region = Region::default();
         if can_move && count_relations(&join) <= MAX_RELATIONS {
             take_apart(join, &mut region);
         } else {
             let conditions = join.conditions();
-            region.add(*join.left);
+            region.relations.push(*join.left);
             region.attach(*join.right, join.kind, conditions);
         }
-        region.plans_mut().try_for_each(|relation| self.order(relation))?;
+        region.relations.iter_mut().try_for_each(|relation| self.order(relation))?;
         let graph = Graph::new(region, &mut self.estimator, &self.carried)?;
         let tree = search::cheapest_tree(&graph);
         *plan = graph.into_plan(&tree);
@@ -87,7 +85,7 @@ fn take_apart(join: Join, region: &mut Region) {
         match (as_movable(&input).is_some(), input) {
             (true, Plan::Join(join)) => take_apart(join, region),
             (true, Plan::Project { input, .. }) => add(*input, region),
-            (_, relation) => region.add(relation),
+            (_, relation) => region.relations.push(relation),
         }
     }
     let conditions = join.conditions();

@@ -1,0 +1,14 @@
+-- Product type profit: the profit on green parts, by the supplier's nation and the year of the order.
+SELECT
+    n_name AS nation,
+    extract(year FROM o_orderdate) AS o_year,
+    sum(l_extendedprice * (1 - l_discount) - ps_supplycost * l_quantity) AS sum_profit
+FROM part
+JOIN partsupp ON ps_partkey = p_partkey
+JOIN lineitem ON l_partkey = ps_partkey AND l_suppkey = ps_suppkey
+JOIN orders ON o_orderkey = l_orderkey
+JOIN supplier ON s_suppkey = l_suppkey
+JOIN nation ON n_nationkey = s_nationkey
+WHERE p_name LIKE '%green%'
+GROUP BY nation, o_year
+ORDER BY nation, o_year DESC;

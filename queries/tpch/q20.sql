@@ -1,0 +1,19 @@
+-- Potential promotion: Canadian suppliers who hold more of a forest part than half of what they shipped of it in 1994.
+WITH overstocked AS (
+    SELECT ps_suppkey
+    FROM partsupp
+    WHERE ps_partkey IN (SELECT p_partkey FROM part WHERE p_name LIKE 'forest%')
+      AND ps_availqty > (
+          SELECT 0.5 * sum(l_quantity)
+          FROM lineitem
+          WHERE (l_partkey, l_suppkey) = (ps_partkey, ps_suppkey)
+            AND l_shipdate >= DATE '1994-01-01'
+            AND l_shipdate < DATE '1994-01-01' + INTERVAL 1 YEAR
+      )
+)
+SELECT s_name, s_address
+FROM supplier
+JOIN nation ON n_nationkey = s_nationkey
+WHERE n_name = 'CANADA'
+  AND s_suppkey IN (SELECT ps_suppkey FROM overstocked)
+ORDER BY s_name;
