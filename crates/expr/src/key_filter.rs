@@ -53,6 +53,16 @@ impl KeyBitmap {
         let (word, bit) = self.locate(key);
         self.words[word] >> bit & 1 == 1
     }
+
+    /// Which of `keys` are in the set.
+    pub fn test<T: Copy + Into<i64>>(&self, keys: &[T]) -> BooleanBuffer {
+        if self.words.len() > u32::MAX as usize / 64 || cfg!(target_endian = "big") {
+            return simd::mask(keys, |key| self.contains(key.into()));
+        }
+        let first = self.first;
+        let place = move |key: T| (key.into().wrapping_sub(first) as u64).min(u32::MAX.into()) as u32;
+        simd::test_bits(bytemuck::cast_slice(&self.words), keys, place)
+    }
 }
 
 /// A Bloom filter whose three bits for a key share one word, so that a test is one load.
@@ -121,7 +131,7 @@ impl KeyFilter {
     /// Which of `keys` pass.
     pub fn test<T: Copy + Into<i64>>(&self, keys: &[T]) -> BooleanBuffer {
         match &self.members {
-            Members::Exact(bitmap) => vectorised!(simd::mask(keys, |key| bitmap.contains(key.into()))),
+            Members::Exact(bitmap) => bitmap.test(keys),
             Members::Approximate(bloom) => vectorised!(simd::mask(keys, |key| bloom.contains(key.into()))),
         }
     }

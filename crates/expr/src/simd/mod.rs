@@ -3,12 +3,15 @@
 //! A plain `cargo build` assumes only SSE2. [`vectorised!`](crate::vectorised) compiles its body once for each level
 //! and picks one at run time. Only code inlined into the body gains, hence the `#[inline(always)]` here.
 
+mod look_up;
 mod raw;
 
 use std::ops::RangeInclusive;
 
 use arrow::buffer::{BooleanBuffer, Buffer};
-pub use raw::{gather, gather_bits, map, positions, prefetch, zip};
+pub(crate) use look_up::test_bits;
+pub use look_up::{gather, gather_bits};
+pub use raw::{map, positions, prefetch, zip};
 
 /// Evaluates an expression with the best instruction set that the processor has.
 #[macro_export]

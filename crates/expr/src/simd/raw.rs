@@ -6,10 +6,7 @@ use std::arch::x86_64::*;
 
 use arrow::buffer::BooleanBuffer;
 
-use super::mask;
-use crate::vectorised;
-
-/// `f` of each value. Unlike `collect`, the loop is sure to be inlined into a [`vectorised!`] body.
+/// `f` of each value. Unlike `collect`, the loop is sure to be inlined into a [`vectorised!`](crate::vectorised) body.
 #[inline(always)]
 pub fn map<T: Copy, R: Copy>(values: &[T], mut f: impl FnMut(T) -> R) -> Vec<R> {
     zip(values, values, |value, _| f(value))
@@ -27,24 +24,6 @@ pub fn zip<A: Copy, B: Copy, R: Copy>(left: &[A], right: &[B], mut f: impl FnMut
     // SAFETY: the loop has written each of the first `left.len()` slots.
     unsafe { results.set_len(left.len()) };
     results
-}
-
-/// `values[position]` for each position.
-pub fn gather<T: Copy>(values: &[T], positions: &[u32]) -> Vec<T> {
-    map(positions, |position| values[position as usize])
-}
-
-/// Bit `position` of `bits`, for each position.
-pub fn gather_bits(bits: &BooleanBuffer, positions: &[u32]) -> BooleanBuffer {
-    if bits.len() <= 64 {
-        let word = bits.bit_chunks().iter_padded().next().unwrap_or(0);
-        return vectorised!(mask(positions, |position| word >> (position % 64) & 1 == 1));
-    }
-    let (bytes, offset) = (bits.values(), bits.offset());
-    vectorised!(mask(positions, |position| {
-        let bit = position as usize + offset;
-        bytes[bit / 8] >> (bit % 8) & 1 == 1
-    }))
 }
 
 /// The positions of the set bits, in order.

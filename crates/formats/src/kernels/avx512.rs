@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
+use std::hint::select_unpredictable;
 use std::sync::LazyLock;
 
 use arrow::datatypes::ArrowNativeType;
@@ -46,6 +47,12 @@ impl Avx512 {
         unsafe { unpack(packed, width, first, count, out) }
     }
 
+    /// Treating both kinds of run alike, and always writing 64 numbers, avoids most mispredicted branches.
+    pub(super) fn short_runs(self, runs: &[u8], width: usize, limit: usize, out: &mut Vec<u32>) -> usize {
+        // SAFETY: `self` proves the features.
+        unsafe { short_runs(runs, width, limit, out) }
+    }
+
     pub(super) fn big_endian(self, bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
         // SAFETY: `self` proves the features.
         unsafe { big_endian(bytes, width, count) }
@@ -86,6 +93,50 @@ for_avx512! {
             }
             out.set_len(out.len() + count);
         }
+    }
+
+    fn short_runs(runs: &[u8], width: usize, limit: usize, out: &mut Vec<u32>) -> usize {
+        assert!((1..=8).contains(&width));
+        out.reserve(limit.saturating_sub(out.len()) + 64);
+        // Each 8 bytes of a register get the bytes of 8 numbers, and then each byte the bits of its own.
+        let lanes = _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7);
+        let firsts = _mm512_mullo_epi16(lanes, _mm512_set1_epi64(width as i64));
+        let firsts = _mm512_multishift_epi64_epi8(_mm512_setzero_si512(), firsts);
+        let bytes = _mm512_add_epi8(firsts, _mm512_set1_epi64(0x0706_0504_0302_0100));
+        let (bits, mask) = (_mm512_set1_epi64(0x0706_0504_0302_0100 * width as i64), _mm512_set1_epi8((0xff >> (8 - width)) as i8));
+        let (mut at, mut len) = (0, out.len());
+        while let Some(&header @ ..0x80) = runs.get(at) {
+            let (is_packed, half) = (header & 1 == 1, usize::from(header >> 1));
+            let (count, size) = select_unpredictable(is_packed, (8 * half, width * half), (half, 1));
+            if len + count > limit || at + 1 + size + 64 > runs.len() {
+                break;
+            }
+            // With zeros for both tables, every number is the first.
+            let all = u64::from(is_packed).wrapping_neg();
+            let (bytes, bits) = (_mm512_maskz_mov_epi8(all, bytes), _mm512_maskz_mov_epi8(all, bits));
+            let mut done = 0;
+            loop {
+                // SAFETY: the load starts within the run, which 64 bytes follow. The stores start at or before
+                // `limit`, and there is room for 64 numbers beyond it.
+                unsafe {
+                    let packed = _mm512_loadu_si512(runs.as_ptr().add(at + 1 + done / 8 * width).cast());
+                    let numbers = _mm512_and_si512(_mm512_multishift_epi64_epi8(bits, _mm512_permutexvar_epi8(bytes, packed)), mask);
+                    let to = out.as_mut_ptr().add(len + done).cast::<__m512i>();
+                    _mm512_storeu_si512(to, _mm512_cvtepu8_epi32(_mm512_castsi512_si128(numbers)));
+                    _mm512_storeu_si512(to.add(1), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<1>(numbers)));
+                    _mm512_storeu_si512(to.add(2), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<2>(numbers)));
+                    _mm512_storeu_si512(to.add(3), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<3>(numbers)));
+                }
+                done += 64;
+                if done >= count {
+                    break;
+                }
+            }
+            (at, len) = (at + 1 + size, len + count);
+        }
+        // SAFETY: each run has stored at least as many numbers as it added to `len`.
+        unsafe { out.set_len(len) };
+        at
     }
 
     fn big_endian(bytes: &[u8], width: usize, count: usize) -> Vec<i64> {

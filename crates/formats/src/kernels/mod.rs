@@ -29,6 +29,20 @@ pub(crate) fn unpack(packed: &[u8], width: usize, first: usize, count: usize, ou
     fastest!(unpack(packed, width, first, count, out))
 }
 
+/// Appends the numbers of some whole runs of Parquet's hybrid encoding, and gives the bytes that they took.
+///
+/// This is a short cut for narrow codes, whose runs are often only a few dozen long. It may stop at any run, and does
+/// before one that would take `out` beyond `limit`, or reach into the [`PADDING`] that ends `runs`.
+#[inline]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, clippy::ptr_arg))]
+pub(crate) fn short_runs(runs: &[u8], width: usize, limit: usize, out: &mut Vec<u32>) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if let (Some(processor), 1..=8) = (avx512::Avx512::detect(), width) {
+        return processor.short_runs(runs, width, limit, out);
+    }
+    0
+}
+
 /// Number `index` of those of `width` bits each. [`PADDING`] must follow it.
 #[inline(always)]
 pub(crate) fn unpack_one(packed: &[u8], width: usize, index: usize) -> u32 {

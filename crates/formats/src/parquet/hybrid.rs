@@ -6,8 +6,11 @@ use arrow::buffer::ScalarBuffer;
 
 use super::damaged;
 use super::pages::Padded;
-use crate::kernels;
+use crate::kernels::{self, PADDING};
 use crate::scan::Selection;
+
+/// Picking one number out of a run takes as long as unpacking this many.
+const ROWS_PER_PICK: usize = 40;
 
 /// Reads the numbers of one page from front to back.
 pub(super) struct Hybrid {
@@ -41,13 +44,8 @@ impl Hybrid {
     /// The selected ones of the next window of numbers.
     pub fn read(&mut self, selection: &Selection) -> io::Result<ScalarBuffer<u32>> {
         let width = self.width;
-        if !selection.is_sparse() {
-            let mut numbers = Vec::with_capacity(selection.window() + 16);
-            self.advance(selection.window(), |bytes, run, first, count| match run {
-                Run::Repeated(number) => numbers.resize(numbers.len() + count, number),
-                Run::Packed { offset, .. } => kernels::unpack(&bytes[offset..], width, first, count, &mut numbers),
-            })?;
-            return Ok(selection.values(numbers.into()));
+        if selection.len() * ROWS_PER_PICK > selection.window() {
+            return Ok(selection.values(self.read_all(selection.window())?.into()));
         }
         let mut numbers = selection.positions().to_vec();
         let (mut done, mut run_start) = (0, 0);
@@ -64,6 +62,23 @@ impl Hybrid {
             run_start += count;
         })?;
         Ok(numbers.into())
+    }
+
+    pub fn read_all(&mut self, count: usize) -> io::Result<Vec<u32>> {
+        let (mut numbers, width) = (Vec::with_capacity(count + PADDING), self.width);
+        loop {
+            if self.left == 0 {
+                self.next += kernels::short_runs(&self.data.padded()[self.next..], width, count, &mut numbers);
+            }
+            if numbers.len() == count {
+                return Ok(numbers);
+            }
+            self.start_run()?;
+            self.advance(self.left.min(count - numbers.len()), |bytes, run, first, count| match run {
+                Run::Repeated(number) => numbers.resize(numbers.len() + count, number),
+                Run::Packed { offset, .. } => kernels::unpack(&bytes[offset..], width, first, count, &mut numbers),
+            })?;
+        }
     }
 
     pub fn skip(&mut self, count: usize) -> io::Result<()> {
@@ -85,7 +100,7 @@ impl Hybrid {
             self.start_run()?;
             let first = if let Run::Packed { len, .. } = self.run { len - self.left } else { 0 };
             let taken = count.min(self.left);
-            visit(&self.data.buffer, self.run, first, taken);
+            visit(self.data.padded(), self.run, first, taken);
             (self.left, count) = (self.left - taken, count - taken);
         }
         Ok(())
@@ -106,8 +121,11 @@ impl Hybrid {
                 self.left = if bytes < rest.len() || self.width == 0 { header / 2 * 8 } else { bytes * 8 / self.width };
                 (self.run, self.next) = (Run::Packed { offset, len: self.left }, offset + bytes);
             } else if self.width.div_ceil(8) <= rest.len() {
-                self.run =
-                    Run::Repeated(kernels::unpack_one(&self.data.buffer[offset..], self.width.next_multiple_of(8), 0));
+                self.run = Run::Repeated(kernels::unpack_one(
+                    &self.data.padded()[offset..],
+                    self.width.next_multiple_of(8),
+                    0,
+                ));
                 (self.left, self.next) = (header / 2, offset + self.width.div_ceil(8));
             } else {
                 return Err(damaged("a page has too few values"));

@@ -56,6 +56,10 @@ impl Padded {
         &self.buffer[..self.len]
     }
 
+    pub fn padded(&self) -> &[u8] {
+        &self.buffer[..self.len + PADDING]
+    }
+
     /// Takes the first `len` bytes off the front.
     pub fn split_off(&mut self, len: usize) -> io::Result<Padded> {
         let rest = self.len.checked_sub(len).ok_or_else(|| damaged("a page ends too early"))?;

@@ -116,7 +116,7 @@ impl Plain {
 
     fn read_strings(&mut self, selection: &Selection) -> io::Result<Column> {
         let (data, offsets) = self.split_strings(selection.window())?;
-        let bytes = &data.buffer[..];
+        let bytes = data.padded();
         let view = |start: u32, end: u32| view(bytes, start as usize, (end - start - 4) as usize);
         let views: ScalarBuffer<u128> = if selection.is_all() {
             simd::zip(&offsets[..selection.window()], &offsets[1..], view).into()
@@ -164,7 +164,7 @@ fn little_endian<T: ArrowNativeType, const N: usize>(
 }
 
 fn decimals(data: &Padded, width: usize, selection: &Selection) -> Ints {
-    let bytes = &data.buffer[..];
+    let bytes = data.padded();
     if width > 8 {
         let wide = |row: u32| {
             let high = bytes[row as usize * width..].first_chunk().expect("padding follows");

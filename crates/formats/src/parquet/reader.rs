@@ -202,7 +202,7 @@ impl Decoder {
         if levels.skip_repeats(1, rows)? {
             return Ok(None);
         }
-        let levels = levels.read(&Selection::all(rows))?;
+        let levels = levels.read_all(rows)?;
         let present = vectorised!(simd::mask(&levels, |level| level == 1));
         Ok((present.count_set_bits() < rows).then_some(present))
     }
