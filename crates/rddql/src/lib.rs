@@ -1,1 +1,30 @@
+//! A SQL analytics engine that runs queries as RDD lineage over Arrow batches.
+//!
+//! ```
+//! let session = rddql::Session::new()?;
+//! session.register_tpch(0.01)?;
+//! let batches = session.sql("SELECT n_name FROM nation WHERE n_regionkey = 2")?.collect()?;
+//! assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 5);
+//! # Ok::<(), rddql::Error>(())
+//! ```
 
+mod catalog;
+mod query;
+mod session;
+mod settings;
+
+pub use arrow;
+pub use query::Query;
+pub use rddql_expr::{Error, Position, Result, Span, Type, Value};
+pub use rddql_rdd as rdd;
+pub use session::{Session, SessionBuilder};
+
+/// A job's failure in SQL's terms. Most are errors of our own that a task raised.
+fn job_error(error: rdd::Error) -> Error {
+    match error {
+        rdd::Error::Task(failure) => failure.downcast().map_or_else(Error::internal, |own| *own),
+        rdd::Error::Cancelled => Error::Cancelled,
+        rdd::Error::OutOfMemory { .. } | rdd::Error::Threads(_) => Error::OutOfMemory(error.to_string()),
+        other => Error::internal(other),
+    }
+}

@@ -78,9 +78,13 @@ fn observe(column: &Column, kind: KeyKind) -> Option<Observed> {
 }
 
 impl DirectIndex {
+    pub fn is_in_use(&self) -> bool {
+        !self.domains.is_empty()
+    }
+
     /// Whether every group is in the array.
     pub fn is_complete(&self) -> bool {
-        !self.domains.is_empty() && self.domains.iter().all(|domain| matches!(domain, Domain::Range { .. }))
+        self.is_in_use() && self.domains.iter().all(|domain| matches!(domain, Domain::Range { .. }))
     }
 
     /// Each row's slot, unless the domain is too large. `known` has the keys of the groups so far.
@@ -98,7 +102,7 @@ impl DirectIndex {
             known.iter().for_each(|piece| _ = self.widen(piece, kinds));
         }
         let observed = self.widen(batch, kinds)?;
-        if self.domains.is_empty() || !self.domains.iter().zip(&self.seen).all(|(domain, seen)| domain.covers(seen)) {
+        if !self.is_in_use() || !self.domains.iter().zip(&self.seen).all(|(domain, seen)| domain.covers(seen)) {
             self.domains = self.seen.iter().map(Domain::padded).collect();
             // A cache may last for only one batch, so it must be cheap to clear.
             let limit = if self.is_complete() {

@@ -14,12 +14,13 @@ mod partial;
 mod table;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use block::Block;
 use partial::Partial;
 use rddql_expr::{AggregateCall, Batch, Evaluator, Expr, Field, Predicate};
 use rddql_rdd::{Chunks, Combiner, Result, Task};
-use table::Method;
+use table::{Method, WAYS};
 
 use crate::keys::KeyKind;
 use crate::sliced;
@@ -30,6 +31,7 @@ pub struct Grouping {
     keys: Vec<Expr>,
     kinds: Vec<KeyKind>,
     calls: Vec<AggregateCall>,
+    rows_by_way: Arc<[AtomicU64; WAYS.len()]>,
 }
 
 /// One task's side of the grouping.
@@ -43,7 +45,19 @@ pub struct Local {
 
 impl Grouping {
     pub fn new(input: Vec<Field>, keys: Vec<Expr>, calls: Vec<AggregateCall>) -> Self {
-        Self { kinds: keys.iter().map(|key| KeyKind::of(&key.ty())).collect(), input, keys, calls }
+        Self {
+            kinds: keys.iter().map(|key| KeyKind::of(&key.ty())).collect(),
+            input,
+            keys,
+            calls,
+            rows_by_way: Arc::default(),
+        }
+    }
+
+    /// Reads how the map side has found the groups of its rows.
+    pub fn counters(&self) -> impl Fn() -> Vec<(&'static str, u64)> + use<> {
+        let rows = self.rows_by_way.clone();
+        move || WAYS.into_iter().zip(rows.iter().map(|rows| rows.load(Relaxed))).collect()
     }
 
     fn partial(&self, method: Method) -> Partial {
@@ -52,6 +66,10 @@ impl Grouping {
 
     /// Sends off what `local` has, and starts it afresh with `method`.
     fn restart(&self, local: &mut Local, method: Method) -> Result<Option<Block>> {
+        self.rows_by_way
+            .iter()
+            .zip(local.partial.table().rows_by_way)
+            .for_each(|(total, rows)| _ = total.fetch_add(rows, Relaxed));
         Ok(std::mem::replace(&mut local.partial, self.partial(method)).into_block()?)
     }
 }
@@ -104,8 +122,8 @@ impl Combiner for Grouping {
         Ok(if has_range { Vec::from_iter(self.restart(local, Method::Ascending)?) } else { Vec::new() })
     }
 
-    fn flush(&self, local: Local) -> Result<Vec<Block>> {
-        Ok(Vec::from_iter(local.partial.into_block()?))
+    fn flush(&self, mut local: Local) -> Result<Vec<Block>> {
+        Ok(Vec::from_iter(self.restart(&mut local, Method::Ascending)?))
     }
 
     fn route(&self, blocks: Vec<Block>, task: &Task) -> Result<Vec<Vec<Block>>> {

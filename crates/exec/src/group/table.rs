@@ -23,6 +23,10 @@ pub enum Method {
     Unmatched,
 }
 
+/// What `EXPLAIN ANALYZE` calls each entry of [`GroupTable::rows_by_way`].
+pub const WAYS: [&str; 4] =
+    ["rows grouped in order", "rows grouped by array", "rows grouped by hash", "rows left to the reducers"];
+
 pub struct GroupTable {
     kinds: Vec<KeyKind>,
     method: Method,
@@ -31,6 +35,7 @@ pub struct GroupTable {
     key_bytes: usize,
     groups: usize,
     rows: usize,
+    pub rows_by_way: [u64; WAYS.len()],
     /// The first and last key, while they ascend.
     range: Option<RangeInclusive<i64>>,
     direct: DirectIndex,
@@ -42,8 +47,8 @@ impl GroupTable {
         let method = if method == Method::Ascending && kinds != [KeyKind::Integer] { Method::Indexed } else { method };
         // With no keys there is one group, even for no rows.
         let (groups, kinds) = (kinds.is_empty().into(), kinds.to_vec());
-        let (keys, direct, hashed) = Default::default();
-        Self { kinds, method, keys, key_bytes: 0, groups, rows: 0, range: None, direct, hashed }
+        let (keys, rows_by_way, direct, hashed) = Default::default();
+        Self { kinds, method, keys, key_bytes: 0, groups, rows: 0, rows_by_way, range: None, direct, hashed }
     }
 
     pub fn kinds(&self) -> &[KeyKind] {
@@ -78,6 +83,12 @@ impl GroupTable {
                 self.assign_indexed(&batch)?
             }
         };
+        let way = match self.method {
+            Method::Ascending => 0,
+            Method::Indexed => 1 + usize::from(!self.direct.is_in_use()),
+            Method::Unmatched => 3,
+        };
+        self.rows_by_way[way] += rows as u64;
         if !new_rows.is_empty() {
             self.groups += new_rows.len();
             let new_keys = if new_rows.len() == rows { batch } else { batch.take(&new_rows.into()) }.compact();

@@ -210,7 +210,8 @@ impl Lowering<'_> {
             (keys, _) if calls.is_empty() => step("combineByKey", format_args!("by {keys}")),
             (keys, calls) => step("combineByKey", format_args!("by {keys}: {calls}")),
         };
-        Ok(Lowered { rdd: input.rdd.combine(step, None, Grouping::new(input.fields, keys, calls)), fields })
+        let grouping = Grouping::new(input.fields, keys, calls);
+        Ok(Lowered { rdd: input.rdd.combine(step.counters(grouping.counters()), None, grouping), fields })
     }
 
     fn sort(&mut self, input: &Plan, keys: &[SortKey], count: Option<usize>, demand: Demand) -> Result<Lowered> {

@@ -1,0 +1,145 @@
+//! A planned statement, and the ways to get its result.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use itertools::{Either, Itertools};
+use rddql_exec::Sources;
+use rddql_expr::{Batch, Column, Error, Result, Type, Value};
+use rddql_rdd::{Cancellation, Context, JoinStrategy, Rdd, Stages};
+use rddql_sql::Plan;
+
+use crate::job_error;
+
+/// An optimized plan with the names of its columns: all that another process needs to build the same lineage.
+pub(crate) struct Planned {
+    pub plan: Plan,
+    pub names: Vec<String>,
+}
+
+impl Planned {
+    /// The result of a statement that is not a query.
+    pub fn nothing() -> Self {
+        Self { plan: Plan::Values { fields: Vec::new(), rows: Vec::new() }, names: Vec::new() }
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let unreadable = |_| Error::invalid("the bytes are not a plan from this version of rddql");
+        postcard::from_bytes(bytes).map(|(plan, names)| Self { plan, names }).map_err(unreadable)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Output {
+    Rows,
+    Explanation { analyze: bool },
+}
+
+/// A statement that is ready to run. Nothing is computed until its result is asked for.
+pub struct Query {
+    planned: Planned,
+    output: Output,
+    columns: Vec<(String, Type)>,
+    lineage: Rdd<Batch>,
+    cancellation: Cancellation,
+}
+
+impl Query {
+    pub(crate) fn new(
+        planned: Planned,
+        output: Output,
+        sources: &dyn Sources,
+        context: &Context,
+        strategy: JoinStrategy,
+    ) -> Result<Self> {
+        let columns = match output {
+            Output::Rows => {
+                planned.names.iter().cloned().zip(planned.plan.fields().into_iter().map(|field| field.ty)).collect()
+            }
+            Output::Explanation { .. } => vec![("plan".into(), Type::Text)],
+        };
+        let lineage = rddql_exec::lower(&planned.plan, sources, context, strategy)?;
+        Ok(Self { planned, output, columns, lineage, cancellation: Cancellation::default() })
+    }
+
+    /// The name and type of each column. A statement that gives no result, such as `SET`, has none.
+    pub fn columns(&self) -> &[(String, Type)] {
+        &self.columns
+    }
+
+    /// The schema of the result's batches.
+    pub fn schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(self.columns.iter().map(|(name, ty)| Field::new(name, ty.to_arrow(), true)).collect_vec()))
+    }
+
+    /// Whether the statement is an `EXPLAIN`, whose rows are the lines of a text.
+    pub fn is_explanation(&self) -> bool {
+        matches!(self.output, Output::Explanation { .. })
+    }
+
+    /// Runs the query, a few batches ahead of the reader. Dropping the iterator stops it.
+    pub fn stream(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+        let (schema, columns) = (self.schema(), self.columns.clone());
+        Ok(self.batches()?.map(move |batch| {
+            let batch = batch?;
+            let arrays =
+                batch.columns().iter().zip(&columns).map(|(column, (_, ty))| column.to_arrow(ty)).try_collect()?;
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.len()));
+            Ok(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?)
+        }))
+    }
+
+    /// Runs the query and keeps the whole result.
+    pub fn collect(&self) -> Result<Vec<RecordBatch>> {
+        self.stream()?.collect()
+    }
+
+    /// Runs the query, and gives the values of one row at a time.
+    pub fn rows(&self) -> Result<impl Iterator<Item = Result<Vec<Value>>> + Send + use<>> {
+        let rows = |batch: Batch| {
+            let columns = batch.columns().iter().map(|column| Ok(column.values()?.into_iter()));
+            let mut columns = columns.collect::<Result<Vec<_>>>()?;
+            Ok((0..batch.len()).map(move |_| columns.iter_mut().flat_map(Iterator::next).collect()))
+        };
+        Ok(self.batches()?.map(move |batch| batch.and_then(rows)).flatten_ok())
+    }
+
+    /// A handle that stops this query from another thread.
+    pub fn cancellation(&self) -> Cancellation {
+        self.cancellation.clone()
+    }
+
+    /// The logical plan, then the lineage by stage, as `EXPLAIN` shows them.
+    pub fn explain(&self) -> String {
+        format!("Logical plan\n{}\nLineage\n{}", self.planned.plan, self.stages())
+    }
+
+    /// The stages of the lineage, with what each step has done so far.
+    pub fn stages(&self) -> Stages {
+        self.lineage.stages()
+    }
+
+    /// The optimized plan, for [`Session::query_from_bytes`](crate::Session::query_from_bytes) in this version.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        postcard::to_stdvec(&(&self.planned.plan, &self.planned.names)).map_err(Error::internal)
+    }
+
+    fn run(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
+        let chunks = self.lineage.stream(self.cancellation.clone()).map_err(job_error)?;
+        Ok(chunks.map(|chunk| chunk.map_err(job_error)).flatten_ok())
+    }
+
+    fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
+        let text = match self.output {
+            Output::Rows => return self.run().map(Either::Left),
+            Output::Explanation { analyze: false } => self.explain(),
+            Output::Explanation { analyze: true } => {
+                self.run()?.try_for_each(|batch| batch.map(drop))?;
+                format!("{:#}", self.stages())
+            }
+        };
+        let lines = text.lines().map(Value::from).collect_vec();
+        Ok(Either::Right(std::iter::once(Ok(Batch::new(vec![Column::from_values(&lines, &Type::Text)?], lines.len())))))
+    }
+}

@@ -1,0 +1,160 @@
+//! The entry point: tables, settings, and the threads that run queries.
+
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use parking_lot::RwLock;
+use rddql_exec::Source;
+use rddql_expr::{Error, Result};
+use rddql_rdd::Context;
+use rddql_sql::{ParsedStatement, Statement};
+
+use crate::catalog::{Opened, Origin, Snapshot, Tables};
+use crate::query::{Output, Planned};
+use crate::settings::Settings;
+use crate::{Query, job_error};
+
+/// Tables and settings, with the threads and memory that their queries share. Clones are the same session.
+#[derive(Clone)]
+pub struct Session {
+    context: Context,
+    state: Arc<RwLock<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    tables: Arc<Tables>,
+    settings: Settings,
+}
+
+/// Chooses the resources of a [`Session`].
+#[derive(Default)]
+pub struct SessionBuilder {
+    threads: Option<NonZero<usize>>,
+    memory_limit: Option<usize>,
+}
+
+impl SessionBuilder {
+    /// How many threads run queries. The default, which zero also gives, is one for each core.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: NonZero::new(threads), ..self }
+    }
+
+    /// The most bytes that queries keep at once. The default is 80% of what the machine or container allows.
+    #[must_use]
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    pub fn build(self) -> Result<Session> {
+        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        let context =
+            Context::new(threads, self.memory_limit.unwrap_or_else(default_memory_limit)).map_err(job_error)?;
+        Ok(Session { context, state: Arc::default() })
+    }
+}
+
+fn default_memory_limit() -> usize {
+    let Ok(mut system) = sysinfo::System::new() else { return usize::MAX };
+    system.refresh_memory();
+    let allowed = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    usize::try_from(allowed / 5 * 4).ok().filter(|limit| *limit > 0).unwrap_or(usize::MAX)
+}
+
+impl Session {
+    /// A session with no tables that uses every core.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    pub fn builder() -> SessionBuilder {
+        SessionBuilder::default()
+    }
+
+    /// The context that this session's RDDs run in.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Names the table in a Parquet file, a folder of them, or those that match a glob. It is opened when it is used.
+    pub fn register_path(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
+        self.change_tables(|tables| tables.register(name, Origin::Path(path.as_ref().into())))
+    }
+
+    /// Registers a file under its stem, or each data file and sub-folder of a folder under theirs.
+    pub fn attach(&self, path: impl AsRef<Path>) -> Result<()> {
+        let found = rddql_formats::discover(path.as_ref())?;
+        self.change_tables(|tables| {
+            found.into_iter().try_for_each(|(name, path)| tables.register(&name, Origin::Path(path)))
+        })
+    }
+
+    /// Registers the eight TPC-H tables at a scale factor. Their rows are generated as they are read.
+    pub fn register_tpch(&self, scale: f64) -> Result<()> {
+        let generated = rddql_formats::tpch_tables(scale)?;
+        self.change_tables(|tables| {
+            generated.into_iter().try_for_each(|(name, table)| tables.register(&name, Origin::Generated(table)))
+        })
+    }
+
+    /// Plans one statement. A query runs when its result is asked for; any other statement has run on return.
+    pub fn sql(&self, sql: &str) -> Result<Query> {
+        match rddql_sql::parse(sql).collect::<Result<Vec<_>>>()?.into_iter().exactly_one() {
+            Ok(statement) => self.execute(&statement),
+            Err(statements) => Err(Error::invalid(format_args!("expected one statement, not {}", statements.count()))),
+        }
+    }
+
+    /// [`Session::sql`] of each statement of a script, one at each step of the iterator.
+    pub fn script(&self, sql: &str) -> impl Iterator<Item = Result<Query>> + use<> {
+        let session = self.clone();
+        rddql_sql::parse(sql).map(move |statement| session.execute(&statement?))
+    }
+
+    /// The query that [`Query::to_bytes`] gave, over this session's tables of the same names.
+    pub fn query_from_bytes(&self, bytes: &[u8]) -> Result<Query> {
+        let (tables, settings) = self.snapshot();
+        Query::new(Planned::from_bytes(bytes)?, Output::Rows, &tables, &self.context, settings.join_strategy)
+    }
+
+    fn snapshot(&self) -> (Snapshot, Settings) {
+        let state = self.state.read();
+        (Snapshot::new(state.tables.clone()), state.settings)
+    }
+
+    /// Makes all of a change or none, and leaves running statements their tables.
+    fn change_tables(&self, change: impl FnOnce(&mut Tables) -> Result<()>) -> Result<()> {
+        let mut state = self.state.write();
+        let mut tables = Tables::clone(&state.tables);
+        change(&mut tables)?;
+        state.tables = Arc::new(tables);
+        Ok(())
+    }
+
+    fn execute(&self, statement: &ParsedStatement) -> Result<Query> {
+        let (tables, settings) = self.snapshot();
+        let plan = |query: rddql_sql::Query, output| {
+            let planned =
+                Planned { plan: rddql_sql::optimize(query.plan, &tables, &settings.planning)?, names: query.names };
+            Query::new(planned, output, &tables, &self.context, settings.join_strategy)
+        };
+        match rddql_sql::bind(statement, &tables, &settings.planning)? {
+            Statement::Query(query) => return plan(query, Output::Rows),
+            Statement::Explain { query, analyze } => return plan(query, Output::Explanation { analyze }),
+            Statement::Set { name, value } => self.state.write().settings.set(&name, &value)?,
+            Statement::Cache { table } => self.cache(&table, tables.open(&table)?)?,
+            Statement::Uncache { table } => self.change_tables(|tables| tables.set_cached(&table, None))?,
+        }
+        Query::new(Planned::nothing(), Output::Rows, &tables, &self.context, settings.join_strategy)
+    }
+
+    fn cache(&self, name: &str, Opened { table, source }: Opened) -> Result<()> {
+        let Source::Stored(stored) = source else { return Ok(()) };
+        let segments = Source::segments(&self.context, stored);
+        segments.collect().map_err(job_error)?;
+        self.change_tables(|tables| tables.set_cached(name, Some(Opened { table, source: Source::Loaded(segments) })))
+    }
+}

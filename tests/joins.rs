@@ -1,0 +1,139 @@
+//! Every kind of join against nested loops, by each strategy, with each side grouped and each kind of index.
+
+use crate::support::{Database, counter, ints, lines, sorted, text, texts};
+
+#[derive(Clone, Copy)]
+struct Row {
+    id: i64,
+    key: Option<i64>,
+    value: Option<i64>,
+}
+
+/// Has the key three ways: dense, sparse, and as text that is short for some keys and long for others.
+fn add_table(database: &Database, name: &str, rows: &[Row]) {
+    let keys = || rows.iter().map(|row| row.key);
+    let columns = vec![
+        ("id", ints(rows.iter().map(|row| Some(row.id)))),
+        ("dense", ints(keys())),
+        ("sparse", ints(keys().map(|key| Some(key? << 40)))),
+        ("word", texts(keys().map(|key| Some(format!("{}{}", "key ".repeat(key? as usize % 6), key?))))),
+        ("value", ints(rows.iter().map(|row| row.value))),
+    ];
+    database.add(name, columns, 64);
+}
+
+fn random_rows(rng: &mut fastrand::Rng, len: i64, keys: Option<i64>) -> Vec<Row> {
+    let mut maybe = |value: i64| (rng.u8(..8) > 0).then(|| if value < 0 { rng.i64(0..-value) } else { value });
+    (0..len).map(|id| Row { id, key: maybe(keys.map_or(id, |keys| -keys)), value: maybe(-10) }).collect()
+}
+
+type Condition = fn(&Row, &Row) -> bool;
+
+const CONDITIONS: [(&str, Condition); 7] = [
+    ("a.dense = b.dense", same_key),
+    ("a.sparse = b.sparse", same_key),
+    ("a.word = b.word AND a.dense = b.dense", same_key),
+    ("a.dense = b.dense AND a.value < b.value", |a, b| same_key(a, b) && a.value.is_some() && a.value < b.value),
+    ("a.sparse = b.sparse AND a.value = b.value", |a, b| same_key(a, b) && a.value.is_some() && a.value == b.value),
+    ("a.dense IS NOT DISTINCT FROM b.dense", |a, b| a.key == b.key),
+    ("a.value > b.value + 7", |a, b| a.value.zip(b.value).is_some_and(|(a, b)| a > b + 7)),
+];
+
+fn same_key(a: &Row, b: &Row) -> bool {
+    a.key.is_some() && a.key == b.key
+}
+
+/// Each query of one condition, with its rows.
+fn cases(left: &[Row], right: &[Row], (on, holds): (&str, Condition)) -> Vec<(String, Vec<String>)> {
+    let pairs =
+        left.iter().flat_map(|a| right.iter().filter(move |b| holds(a, b)).map(move |b| format!("{}|{}", a.id, b.id)));
+    let has_partner = |a: &Row| right.iter().any(|b| holds(a, b));
+    let lone_left = || left.iter().filter(|a| !has_partner(a)).map(|a| format!("{}|NULL", a.id));
+    let lone_right = || right.iter().filter(|b| !left.iter().any(|a| holds(a, b))).map(|b| format!("NULL|{}", b.id));
+    let join = |kind| format!("SELECT a.id, b.id FROM a {kind} JOIN b ON {on}");
+    let exists = format!("EXISTS (SELECT 1 FROM b WHERE {on})");
+    let ids = |wanted| left.iter().filter(|a| has_partner(a) == wanted).map(|a| text(Some(a.id))).collect();
+    vec![
+        (join("INNER"), pairs.clone().collect()),
+        (join("LEFT"), pairs.clone().chain(lone_left()).collect()),
+        (join("RIGHT"), pairs.clone().chain(lone_right()).collect()),
+        (join("FULL"), pairs.chain(lone_left()).chain(lone_right()).collect()),
+        (format!("SELECT id FROM a WHERE {exists}"), ids(true)),
+        (format!("SELECT id FROM a WHERE NOT {exists}"), ids(false)),
+        (format!("SELECT id, {exists} FROM a"), left.iter().map(|a| format!("{}|{}", a.id, has_partner(a))).collect()),
+    ]
+}
+
+#[test]
+fn joins_agree_with_nested_loops() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    // Rows and distinct keys on each side. With no count, the keys are unique.
+    for shape in [
+        [(300, Some(40)), (30, None)],
+        [(30, None), (300, Some(40))],
+        [(200, Some(3)), (150, Some(4))],
+        [(20, Some(9)), (0, None)],
+        [(1, None), (20, Some(2))],
+    ] {
+        let (database, [left, right]) = (Database::new(), shape.map(|(len, keys)| random_rows(&mut rng, len, keys)));
+        add_table(&database, "a", &left);
+        add_table(&database, "b", &right);
+        for (sql, expected) in CONDITIONS.into_iter().flat_map(|condition| cases(&left, &right, condition)) {
+            for strategy in ["streamed", "partitioned"] {
+                database.query(&format!("SET join_strategy = {strategy}"));
+                assert_eq!(
+                    sorted(lines(&database.query(&sql))),
+                    sorted(expected.clone()),
+                    "{strategy} {shape:?}: {sql}"
+                );
+            }
+        }
+    }
+}
+
+/// A thousand rows in `a` and ten in `b`, each with its id as its key.
+fn numbered() -> Database {
+    let database = Database::new();
+    for (name, len) in [("a", 1000), ("b", 10)] {
+        add_table(&database, name, &Vec::from_iter((0..len).map(|id| Row { id, key: Some(id), value: None })));
+    }
+    database
+}
+
+fn rows_of(query: &rddql::Query, step: &str) -> Vec<usize> {
+    query.stages().steps().filter(|each| each.name == step).map(|each| each.rows).collect()
+}
+
+#[test]
+fn a_partitioned_join_passes_both_sides_through_union_and_group_by_key() {
+    let database = numbered();
+    database.query("SET join_strategy = partitioned");
+    let query = database.query("SELECT a.id FROM a JOIN b USING (dense)");
+    assert_eq!(lines(&query).len(), 10);
+    assert_eq!(rows_of(&query, "mapValues"), [10, 1000]);
+    assert_eq!(rows_of(&query, "union"), [1010]);
+    assert_eq!(rows_of(&query, "groupByKey"), [1010]);
+    assert_eq!(rows_of(&query, "flatMapValues"), [10]);
+}
+
+#[test]
+fn a_streamed_join_filters_its_scan_by_the_keys_of_the_smaller_side() {
+    let database = numbered();
+    for (key, index) in [("dense", "rows in a bitmap"), ("sparse", "rows in a hash table")] {
+        let query = database.query(&format!("SELECT a.id FROM a JOIN b USING ({key})"));
+        assert_eq!(lines(&query).len(), 10);
+        assert_eq!((rows_of(&query, "scan"), counter(&query, index)), (vec![10, 10], 10));
+    }
+}
+
+#[test]
+fn a_key_filter_stops_at_a_limit() {
+    let sql = "SELECT b.id FROM b JOIN (SELECT dense FROM a ORDER BY dense DESC LIMIT 995) USING (dense) ORDER BY 1";
+    assert_eq!(lines(&numbered().query(sql)), ["5", "6", "7", "8", "9"]);
+}
+
+#[test]
+fn a_scalar_subquery_may_give_only_one_row() {
+    let failure = numbered().query("SELECT (SELECT id FROM a WHERE a.id % 10 = b.id) FROM b").collect().unwrap_err();
+    assert!(failure.to_string().contains("more than one row"), "{failure}");
+}
