@@ -14,6 +14,8 @@ mod optimize;
 mod parse;
 pub mod plan;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod unnest;
 
 pub use bind::{Query, Statement, bind};

@@ -38,7 +38,8 @@ impl Binder<'_> {
         let (name, (args, distinct)) = (ident.value.to_lowercase(), arguments(args, ident)?);
         if aggregates().any(|function| function.name == name) {
             self.check_aggregate_allowed().map_err(|error| error.at(convert_span(ident.span)))?;
-            return self.aggregate(&name, args, distinct, filter.as_deref());
+            let call = self.aggregate_call(&name, args, distinct, filter.as_deref())?;
+            return Ok(self.aggregate_column(call, function.to_string()).into());
         }
         if let ("date_part" | "datepart", [ast::Expr::Value(part), operand]) = (name.as_str(), args.as_slice())
             && let Some(part) = part.value.clone().into_string()
@@ -71,14 +72,13 @@ impl Binder<'_> {
         }
     }
 
-    /// Notes an aggregate call for the query's grouping, and returns the column that stands for it.
-    fn aggregate(
+    fn aggregate_call(
         &mut self,
         name: &str,
         args: Vec<&ast::Expr>,
         distinct: bool,
         filter: Option<&ast::Expr>,
-    ) -> Result<Expr> {
+    ) -> Result<AggregateCall> {
         let call = self.without_aggregates("another aggregate", |binder| {
             let mut call = AggregateCall::new(name, binder.exprs(args)?)?;
             call.filter = filter.map(|filter| binder.condition(filter)).transpose()?;
@@ -94,14 +94,19 @@ impl Binder<'_> {
             "an aggregate of only an outer query's columns",
         )])?;
 
-        let field = self.ids.field(call.to_string(), call.ty.clone());
+        Ok(call)
+    }
+
+    /// Notes a call for the query's grouping, and returns the column that stands for it.
+    fn aggregate_column(&mut self, call: AggregateCall, name: String) -> Field {
+        let field = self.ids.field(name, call.ty.clone());
         let known = &mut self.frame().aggregates;
         if let Some((same, _)) = known.iter().find(|(_, other)| *other == call && !call.exprs().any(Expr::is_volatile))
         {
-            return Ok(same.clone().into());
+            return same.clone();
         }
         known.push((field.clone(), call));
-        Ok(field.into())
+        field
     }
 
     pub(super) fn call<'e, E: Borrow<ast::Expr> + 'e>(

@@ -83,6 +83,16 @@ impl Frame {
         Self { scope, bans_aggregates: Some(clause), ..Self::default() }
     }
 
+    /// Makes `alias` stand for `expr`. An aggregate's column takes the name, for plans to show.
+    pub fn define_alias(&mut self, alias: &str, mut expr: Expr) -> Expr {
+        if let Some((field, _)) = self.aggregates.iter_mut().find(|(field, _)| expr.as_column() == Some(field)) {
+            field.name = alias.into();
+            expr = field.clone().into();
+        }
+        self.aliases.push((alias.to_string(), expr.clone()));
+        expr
+    }
+
     pub fn has_aggregate(&self, expr: &Expr) -> bool {
         expr.columns().into_iter().any(|read| self.aggregates.iter().any(|(field, _)| field == read))
     }

@@ -130,7 +130,7 @@ impl Binder<'_> {
                 SelectItem::UnnamedExpr(expr) => items.push(Item { expr: self.expr(expr)?, name: self.name_for(expr) }),
                 SelectItem::ExprWithAlias { expr, alias } => {
                     let expr = self.expr(expr)?;
-                    self.frame().aliases.push((alias.value.clone(), expr.clone()));
+                    let expr = self.frame().define_alias(&alias.value, expr);
                     items.push(Item { name: alias.value.clone(), expr });
                 }
                 SelectItem::Wildcard(options) => items.extend(self.star(None, options)?),
@@ -237,8 +237,9 @@ impl Binder<'_> {
             plan = self.filter(plan, condition)?;
         }
         if keys.is_some() || having.is_some() || !frame.aggregates.is_empty() {
+            let keys = self.grouping_keys(keys.unwrap_or_default(), &items, &plan.columns());
             let results = items.iter_mut().map(|item| &mut item.expr).chain(&mut having).collect();
-            plan = self.group(plan, keys.unwrap_or_default(), results, frame)?;
+            plan = self.group(plan, keys, results, frame)?;
         }
         if let Some(condition) = having {
             plan = self.filter(plan, condition)?;
@@ -272,14 +273,26 @@ impl Binder<'_> {
         Ok(Query { plan: plan.select(fields), names })
     }
 
-    /// Aggregates `plan`, and rewrites `results` to read the groups instead of the rows.
-    fn group(&mut self, plan: Plan, keys: Vec<Expr>, results: Vec<&mut Expr>, frame: Frame) -> Result<Plan> {
-        let rows = plan.columns();
-        let key = |expr: Expr| match expr.as_column() {
-            Some(field) if !rows.has(field) => (self.ids.like(field), expr),
-            _ => self.ids.column(expr),
+    /// A key that is a column of `rows` keeps its field. Any other is named after the item that selects it.
+    fn grouping_keys(&self, keys: Vec<Expr>, items: &[Item], rows: &Columns) -> Vec<(Field, Expr)> {
+        let field = |key: &Expr| match (key.as_column(), items.iter().find(|item| item.expr == *key)) {
+            (Some(field), _) if rows.has(field) => field.clone(),
+            (_, Some(item)) => self.ids.field(item.name.as_str(), key.ty()),
+            (_, None) => self.ids.field(key.to_string(), key.ty()),
         };
-        let mut keys = keys.into_iter().unique().map(key).collect_vec();
+        keys.into_iter().unique().map(|key| (field(&key), key)).collect()
+    }
+
+    /// Aggregates `plan`, and rewrites `results` to read the groups instead of the rows.
+    fn group(
+        &mut self,
+        plan: Plan,
+        mut keys: Vec<(Field, Expr)>,
+        results: Vec<&mut Expr>,
+        frame: Frame,
+    ) -> Result<Plan> {
+        let rows = plan.columns();
+
         for result in results {
             if let Some(field) = self.read_groups(result, &keys, &rows) {
                 let span = frame.mentions.iter().find(|(mentioned, _)| *mentioned == field).and_then(|(_, span)| *span);

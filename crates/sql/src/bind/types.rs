@@ -63,8 +63,8 @@ fn decimal(digits: &ExactNumberInfo) -> Result<Type> {
     };
     match (u8::try_from(precision), u8::try_from(scale)) {
         (Ok(precision @ 1..=MAX_PRECISION), Ok(scale)) if scale <= precision => Ok(Type::Decimal(precision, scale)),
-        _ => {
-            Err(Error::invalid(format_args!("a DECIMAL has 1 to {MAX_PRECISION} digits, and no more after the point")))
-        }
+        _ => Err(Error::invalid(format_args!(
+            "a DECIMAL's precision is 1 to {MAX_PRECISION}, and its scale at most that"
+        ))),
     }
 }

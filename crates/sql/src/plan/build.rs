@@ -77,10 +77,7 @@ impl Join {
             for condition in guarded {
                 match JoinKey::between(&condition, &left, &right) {
                     Some(key) if keys.is_empty() && !key.null_matches_null && !condition.is_volatile() => {
-                        let guard = |side: &Columns, key: Expr| {
-                            let guards = residual.iter().filter(|guard| side.covers(guard) && !guard.is_volatile());
-                            if key.can_fail() { key.only_if(Expr::and(guards.cloned())) } else { key }
-                        };
+                        let guard = |side, key| behind_guards(key, side, &residual);
                         keys.push(JoinKey { left: guard(&left, key.left), right: guard(&right, key.right), ..key });
                     }
                     _ => residual.push(condition),
@@ -110,6 +107,20 @@ impl Join {
             Side::Right => &mut self.right,
         }
     }
+}
+
+/// `key`, computed only for the rows that pass those of the `earlier` conditions that are on its side.
+fn behind_guards(key: Expr, side: &Columns, earlier: &[Expr]) -> Expr {
+    // A join that is rebuilt from its conditions has been here before.
+    let applied = match &key {
+        Expr::Case(branches, otherwise) if branches.len() == 1 && !otherwise.can_fail() => {
+            branches[0].0.clone().into_conjuncts()
+        }
+        _ => Vec::new(),
+    };
+    let is_guard = |it: &&Expr| key.can_fail() && side.covers(it) && !it.is_volatile() && !applied.contains(it);
+    let guard = Expr::and(earlier.iter().filter(is_guard).cloned());
+    key.only_if(guard)
 }
 
 impl JoinKey {
