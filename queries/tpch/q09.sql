@@ -10,5 +10,5 @@ JOIN orders ON o_orderkey = l_orderkey
 JOIN supplier ON s_suppkey = l_suppkey
 JOIN nation ON n_nationkey = s_nationkey
 WHERE p_name LIKE '%green%'
-GROUP BY nation, o_year
-ORDER BY nation, o_year DESC;
+GROUP BY n_name, o_year
+ORDER BY n_name, o_year DESC;
