@@ -23,7 +23,7 @@ mod value;
 pub use aggregate::AggregateCall;
 pub use batch::{BATCH_ROWS, Batch};
 pub use coerce::common_type;
-pub use column::{Column, Ints};
+pub use column::{Column, Ints, Lists};
 pub use error::{Error, Position, Result, Span};
 pub use eval::{Evaluator, Predicate};
 pub use expr::{ColumnId, Comparison, Expr, Field, SortKey};

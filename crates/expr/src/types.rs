@@ -65,6 +65,17 @@ impl Type {
         Self::List(Arc::new(element))
     }
 
+    /// The type of a list's elements, or of a map's entries. Other types have none, which is [`Type::Null`].
+    pub fn element(&self) -> Type {
+        match self {
+            Self::List(element) => (**element).clone(),
+            Self::Map(key, value) => {
+                Self::Struct([("key".into(), (**key).clone()), ("value".into(), (**value).clone())].into())
+            }
+            _ => Self::Null,
+        }
+    }
+
     pub fn is_integer(&self) -> bool {
         use Type::*;
         matches!(self, Int8 | Int16 | Int32 | Int64 | Int128 | UInt8 | UInt16 | UInt32 | UInt64)

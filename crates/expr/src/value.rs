@@ -58,6 +58,11 @@ impl Value {
         if let Self::Text(value) = self { Some(value) } else { None }
     }
 
+    /// The parts of a nested value. Any other has none.
+    pub fn parts(&self) -> &[Value] {
+        if let Self::Nested(parts) = self { parts } else { &[] }
+    }
+
     /// SQL's order of two values of one type.
     pub fn compare(&self, other: &Value) -> Ordering {
         use Value::*;

@@ -12,7 +12,8 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[Aggregate {
         |_| Box::new(Count::default()),
     )
     .merged_by("sum")
-    .doc("The number of rows, or of values that are not NULL.")
+    .aliases(&["count_star"])
+    .doc("[x]", "The number of rows, or of values that are not NULL.")
 }];
 
 #[derive(Default)]
@@ -22,7 +23,7 @@ impl Accumulator for Count {
     fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()> {
         self.0.resize(groups.count, 0);
         let counts = self.0.as_mut_slice();
-        match args.first().and_then(Column::nulls) {
+        match super::valid_rows(args) {
             Some(nulls) => nulls.valid_indices().for_each(|row| counts[groups.ids[row] as usize] += 1),
             None if groups.count == 1 => counts[0] += groups.ids.len() as i64,
             None if groups.count <= FEW_GROUPS => {

@@ -2,19 +2,20 @@
 
 use std::cmp::Ordering;
 
+use super::pick::{Pick, Wanted};
 use super::seen::Seen;
 use super::{Accumulator, Aggregate, AggregateCall, GroupIds};
 use crate::function::Signature::Derived;
 use crate::value::float_of_order;
-use crate::{Column, Result, Type, Value, simd};
+use crate::{Column, Result, simd};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
-    extreme("min", |call| create(call, Ordering::Less)).doc("The least value."),
-    extreme("max", |call| create(call, Ordering::Greater)).doc("The greatest value."),
+    extreme("min", |call| create(call, Ordering::Less)).doc("x", "The least value."),
+    extreme("max", |call| create(call, Ordering::Greater)).doc("x", "The greatest value."),
 ];
 
 const fn extreme(name: &'static str, create: fn(&AggregateCall) -> Box<dyn Accumulator>) -> Aggregate {
-    let signature = Derived(|args| args.first().map(|arg| (vec![arg.ty()], arg.ty())));
+    let signature = Derived(super::same_type);
     Aggregate { ignores_duplicates: true, ..Aggregate::new(name, signature, create).merged_by(name) }
 }
 
@@ -23,7 +24,7 @@ fn create(call: &AggregateCall, wanted: Ordering) -> Box<dyn Accumulator> {
         let flip = -i64::from(wanted.is_gt());
         Box::new(LeastRank { is_float: call.ty.is_float(), flip, least: Vec::new(), seen: Seen::default() })
     } else {
-        Box::new(BestValue { ty: call.ty.clone(), wanted, best: Vec::new(), text_bytes: 0 })
+        Pick::create(call, if wanted.is_lt() { Wanted::Least } else { Wanted::Greatest })
     }
 }
 
@@ -63,46 +64,5 @@ impl Accumulator for LeastRank {
 
     fn bytes(&self) -> usize {
         self.least.capacity() * 8
-    }
-}
-
-/// For every other type.
-struct BestValue {
-    ty: Type,
-    wanted: Ordering,
-    best: Vec<Value>,
-    text_bytes: usize,
-}
-
-impl Accumulator for BestValue {
-    fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()> {
-        self.best.resize(groups.count, Value::Null);
-        if self.ty == Type::Text {
-            let texts = args[0].texts();
-            groups.for_each_valid(args[0].nulls().as_ref(), |id, row| {
-                let (text, best) = (texts.value(row), self.best[id].as_text());
-                if best.is_none_or(|best| text.cmp(best) == self.wanted) {
-                    self.text_bytes = self.text_bytes + text.len() - best.map_or(0, str::len);
-                    self.best[id] = text.into();
-                }
-            });
-            return Ok(());
-        }
-        for (row, &id) in groups.ids.iter().enumerate() {
-            let (value, best) = (args[0].value(row)?, &mut self.best[id as usize]);
-            if !value.is_null() && (best.is_null() || value.compare(best) == self.wanted) {
-                *best = value;
-            }
-        }
-        Ok(())
-    }
-
-    fn finish(mut self: Box<Self>, count: usize) -> Result<Column> {
-        self.best.resize(count, Value::Null);
-        Column::from_values(&self.best, &self.ty)
-    }
-
-    fn bytes(&self) -> usize {
-        self.best.capacity() * size_of::<Value>() + self.text_bytes
     }
 }

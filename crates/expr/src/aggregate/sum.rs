@@ -8,11 +8,21 @@ use crate::function::Signature::Derived;
 use crate::{Column, Error, Expr, Ints, MAX_PRECISION, Result, Type, cast, each_width, simd, vectorised};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
-    Aggregate::new("sum", Derived(sum_types), |call| summer(&call.ty)).merged_by("sum").doc("The total."),
+    Aggregate::new("sum", Derived(sum_types), |call| summer(&call.ty))
+        .merged_by("sum")
+        .aliases(&["fsum"])
+        .doc("x", "The total."),
+    Aggregate::new("count_if", Derived(|args| sum_types(args).filter(|_| args[0].ty() == Type::Bool)), |call| {
+        summer(&call.ty)
+    })
+    .merged_by("sum")
+    .aliases(&["countif"])
+    .doc("condition", "The number of rows for which the condition is true."),
     Aggregate {
         is_mean: true,
         ..Aggregate::new("avg", Derived(|args| Some((sum_types(args)?.0, Type::Float64))), Mean::create)
-            .doc("The mean.")
+            .aliases(&["mean", "favg"])
+            .doc("x", "The mean.")
     },
 ];
 

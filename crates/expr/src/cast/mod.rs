@@ -165,3 +165,10 @@ impl Type {
         }
     }
 }
+
+impl Column {
+    /// Converts the values. With `or_null`, one that does not convert becomes NULL.
+    pub fn cast(&self, from: &Type, to: &Type, or_null: bool) -> Result<Column> {
+        cast(self, from, to, or_null)
+    }
+}

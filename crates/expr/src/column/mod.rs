@@ -13,6 +13,10 @@
 mod arrow_io;
 mod concat;
 mod ints;
+mod memory;
+mod nested;
+mod order;
+mod text;
 mod values;
 
 use std::sync::Arc;
@@ -21,8 +25,11 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Float64Array, StringViewArray, UInt32Array, new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::datatypes::{Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType};
 pub use ints::Ints;
+pub use nested::Lists;
+pub(crate) use order::Keys;
+pub(crate) use text::{Substrings, TextWriter, check_text_size};
 
 use crate::simd;
 
@@ -138,6 +145,11 @@ impl Column {
         self.flat().as_string_view().clone()
     }
 
+    /// The values of an `INTERVAL` column.
+    pub fn intervals(&self) -> ScalarBuffer<IntervalMonthDayNano> {
+        self.flat().as_primitive::<IntervalMonthDayNanoType>().values().clone()
+    }
+
     /// Spreads one value for each entry to one for each row.
     pub fn per_row<T: arrow::datatypes::ArrowNativeType>(&self, entries: &ScalarBuffer<T>) -> ScalarBuffer<T> {
         match self {
@@ -186,38 +198,8 @@ impl Column {
         };
         a.values().ptr_eq(b.values()) && a.nulls() == b.nulls()
     }
-
-    /// The same values, no longer keeping a page or a larger dictionary alive.
-    pub fn compact(&self) -> Column {
-        match self {
-            Self::Dictionary { values, .. } if values.len() * 2 <= self.len() => self.clone(),
-            Self::Constant { value, len } => Self::Constant { value: release_unused_text(value.clone()), len: *len },
-            _ => Self::Flat(release_unused_text(self.flat())),
-        }
-    }
-
-    /// About how much memory the rows take. A dictionary counts for no more entries than there are rows.
-    pub fn bytes(&self) -> usize {
-        let entries = self.entries();
-        let all = match entries.data_type() {
-            DataType::Utf8View => entries.len() * 16 + entries.as_string_view().total_buffer_bytes_used(),
-            ty => ty.primitive_width().map_or_else(|| entries.get_buffer_memory_size(), |width| width * entries.len()),
-        };
-        match self {
-            Self::Dictionary { codes, .. } => {
-                4 * codes.len() + all / entries.len().max(1) * entries.len().min(codes.len())
-            }
-            _ => all,
-        }
-    }
 }
 
 fn gather(values: &ArrayRef, codes: &UInt32Array) -> ArrayRef {
     arrow::compute::take(values, codes, None).expect("every code is in range")
-}
-
-fn release_unused_text(array: ArrayRef) -> ArrayRef {
-    let Some(texts) = array.as_string_view_opt() else { return array };
-    let held: usize = texts.data_buffers().iter().map(|buffer| buffer.capacity()).sum();
-    if held > 2 * texts.total_buffer_bytes_used() { Arc::new(texts.gc()) } else { array }
 }

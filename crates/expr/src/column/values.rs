@@ -1,15 +1,11 @@
 //! Single values into and out of columns, for literals, statistics and rare types.
 
-use std::sync::Arc;
-
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Array, IntervalMonthDayNanoArray, ListArray,
-    MapArray, StringViewArray, StructArray,
+    Array, AsArray, BinaryViewArray, BooleanArray, Float64Array, IntervalMonthDayNanoArray, StringViewArray,
 };
-use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType};
 
-use super::{Column, Ints};
+use super::{Column, Ints, Lists};
 use crate::{Result, Type, Value};
 
 impl Column {
@@ -37,7 +33,18 @@ impl Column {
                 IntervalMonthDayNanoArray,
                 &Value::Interval { months, days, nanos } => IntervalMonthDayNano::new(months, days, nanos)
             ),
-            Type::List(_) | Type::Struct(_) | Type::Map(..) => Self::Flat(nested_array(values, ty, nulls)?),
+            Type::List(_) | Type::Map(..) => {
+                let elements: Vec<Value> = values.iter().flat_map(Value::parts).cloned().collect();
+                let lengths = values.iter().map(|value| value.parts().len());
+                Lists::new(lengths, Self::from_values(&elements, &ty.element())?, nulls)?.into_column(ty)?
+            }
+            Type::Struct(fields) => {
+                let field = |(index, (_, ty)): (usize, &(String, Type))| {
+                    let parts = values.iter().map(|value| value.parts().get(index).cloned().unwrap_or(Value::Null));
+                    Self::from_values(&parts.collect::<Vec<_>>(), ty)
+                };
+                Self::from_fields(&fields.iter().enumerate().map(field).collect::<Result<Vec<_>>>()?, ty, nulls)?
+            }
             _ => Self::from_ints(values.iter().map(|value| value.as_int().unwrap_or(0)).collect::<Vec<_>>(), nulls),
         })
     }
@@ -51,8 +58,6 @@ impl Column {
             Self::Constant { .. } => 0,
         };
         let array = self.entries();
-        let all_of =
-            |declared: ArrayRef| Self::from_arrow(&declared, &Type::from_arrow(declared.data_type())?)?.values();
         Ok(match array.data_type() {
             _ if array.is_null(entry) => Value::Null,
             DataType::Boolean => Value::Bool(array.as_boolean().value(entry)),
@@ -63,48 +68,26 @@ impl Column {
                 let interval = array.as_primitive::<IntervalMonthDayNanoType>().value(entry);
                 Value::Interval { months: interval.months, days: interval.days, nanos: interval.nanoseconds }
             }
-            DataType::List(_) => Value::Nested(all_of(array.as_list::<i32>().value(entry))?.into()),
-            DataType::Map(..) => Value::Nested(all_of(Arc::new(array.as_map().value(entry)))?.into()),
-            DataType::Struct(_) => {
-                let fields =
-                    array.as_struct().columns().iter().map(|field| Ok(all_of(field.slice(entry, 1))?.remove(0)));
-                Value::Nested(fields.collect::<Result<_>>()?)
-            }
+            nested if nested.is_nested() => Self::Flat(array.slice(entry, 1)).values()?.remove(0),
             _ => Value::Int(Ints::of(array).expect("every other type is held as integers").get(entry)),
         })
     }
 
     /// The value of every row.
     pub fn values(&self) -> Result<Vec<Value>> {
-        (0..self.len()).map(|row| self.value(row)).collect()
+        let parts: Vec<_> = match self.entries().data_type() {
+            DataType::List(_) | DataType::Map(..) => {
+                let lists = self.lists()?;
+                let elements = lists.elements.values()?;
+                lists.ranges().map(|range| elements[range].into()).collect()
+            }
+            DataType::Struct(_) => {
+                let fields = Self::Flat(self.flat()).fields()?.iter().map(Self::values).collect::<Result<Vec<_>>>()?;
+                (0..self.len()).map(|row| fields.iter().map(|field| field[row].clone()).collect()).collect()
+            }
+            _ => return (0..self.len()).map(|row| self.value(row)).collect(),
+        };
+        let value = |(parts, is_valid)| if is_valid { Value::Nested(parts) } else { Value::Null };
+        Ok(parts.into_iter().zip(&self.valid_rows()).map(value).collect())
     }
-}
-
-fn nested_array(values: &[Value], ty: &Type, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-    fn parts(value: &Value) -> &[Value] {
-        if let Value::Nested(parts) = value { parts } else { &[] }
-    }
-    let declared = |values: &[Value], ty: &Type| Column::from_values(values, ty)?.to_arrow(ty);
-    let nth_parts = |rows: &[Value], n: usize, ty: &Type| {
-        declared(&rows.iter().map(|row| parts(row).get(n).cloned().unwrap_or(Value::Null)).collect::<Vec<_>>(), ty)
-    };
-    let offsets = || OffsetBuffer::from_lengths(values.iter().map(|value| parts(value).len()));
-    let elements = || values.iter().flat_map(parts).cloned().collect::<Vec<_>>();
-    Ok(match (ty, &ty.to_arrow()) {
-        (Type::List(element), DataType::List(field)) => {
-            Arc::new(ListArray::try_new(field.clone(), offsets(), declared(&elements(), element)?, nulls)?)
-        }
-        (Type::Struct(types), DataType::Struct(fields)) => {
-            let columns =
-                types.iter().enumerate().map(|(n, (_, ty))| nth_parts(values, n, ty)).collect::<Result<_>>()?;
-            Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, values.len())?)
-        }
-        (Type::Map(key, value), DataType::Map(entries, _)) if let DataType::Struct(fields) = entries.data_type() => {
-            let pairs = elements();
-            let columns = vec![nth_parts(&pairs, 0, key)?, nth_parts(&pairs, 1, value)?];
-            let pairs = StructArray::try_new(fields.clone(), columns, None)?;
-            Arc::new(MapArray::try_new(entries.clone(), offsets(), pairs, nulls, false)?)
-        }
-        _ => unreachable!("{ty} is nested"),
-    })
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use arrow::array::{Array, AsArray, Datum, Scalar};
+use arrow::array::{Array, Datum, Scalar};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::cmp;
 use arrow::datatypes::DataType;
@@ -70,7 +70,8 @@ fn pairwise<T: Copy + Ord>(wanted: Ordering, left: &[T], right: &[T]) -> Boolean
 
 fn unranked_rows_ordered(wanted: Ordering, left: &Column, right: &Column) -> Result<BooleanBuffer> {
     if !matches!(left.entries().data_type(), DataType::Utf8View | DataType::BinaryView) {
-        return (0..left.len()).map(|row| Ok(left.value(row)?.compare(&right.value(row)?) == wanted)).collect();
+        let [left, right] = [left.ordered_bytes()?, right.ordered_bytes()?].map(Column::from_array);
+        return unranked_rows_ordered(wanted, &left, &right);
     }
     let left = left.flat();
     let right: Box<dyn Datum> = match right {
@@ -97,9 +98,8 @@ impl Column {
                 vectorised!(simd::map(&floats, crate::float_order)).into()
             }
             DataType::Interval(_) => {
-                let intervals = self.flat();
-                let intervals = intervals.as_primitive::<arrow::datatypes::IntervalMonthDayNanoType>().values();
-                simd::map(intervals, |each| crate::interval_order(each.months, each.days, each.nanoseconds)).into()
+                simd::map(&self.intervals(), |each| crate::interval_order(each.months, each.days, each.nanoseconds))
+                    .into()
             }
             _ => return None,
         })

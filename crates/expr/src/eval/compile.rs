@@ -72,7 +72,7 @@ impl<'a> Compiler<'a> {
                 Node::Case(branches.collect::<Result<_>>()?, boxed(otherwise)?)
             }
             Expr::Coalesce(operands) => Node::Coalesce(all(operands)?),
-            Expr::Call(call) => Node::Call { args: all(&call.args)?, kernel: call.kernel(), call: call.clone() },
+            Expr::Call(call) => Node::Call { args: all(&call.args)?, kernel: call.kernel()?, call: call.clone() },
         })
     }
 

@@ -91,7 +91,7 @@ impl Node {
                 let is_null = |arg: &Column| matches!(arg, Column::Constant { value, .. } if value.is_null(0));
                 if rows.len == 0 || call.function.strict && args.iter().any(is_null) {
                     Column::constant(&Value::Null, &call.ty, rows.len)?
-                } else if call.function.volatile {
+                } else if call.is_volatile() {
                     kernel(&Args { call, columns: &args, rows: rows.len })?
                 } else {
                     once_if_constant(&args, rows.len, &call.ty, |columns, rows| kernel(&Args { call, columns, rows }))?

@@ -37,6 +37,7 @@ impl Display for Expr {
                 (op, [left, right]) if call.function.is_operator() => {
                     write!(f, "{} {op} {}", self.operand(left), self.operand(right))
                 }
+                (name, [list, ..]) if let Some(lambda) = &call.lambda => write!(f, "{name}({list}, {lambda})"),
                 (name, args) => write!(f, "{name}({})", args.iter().format(", ")),
             },
         }

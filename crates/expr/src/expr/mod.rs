@@ -213,7 +213,7 @@ impl Expr {
 
     /// Whether it may give another value each time, so that it must not be folded, repeated or shared.
     pub fn is_volatile(&self) -> bool {
-        self.any(&mut |expr| matches!(expr, Self::Call(call) if call.function.volatile))
+        self.any(&mut |expr| matches!(expr, Self::Call(call) if call.is_volatile()))
     }
 }
 

@@ -8,25 +8,29 @@ use crate::{Column, Error, Expr, MAX_PRECISION, Result, Type, common_type, simd,
 pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::new("+", Derived(sum_types), |args| binary(args, Operator::Add, |a, b| a + b))
         .fails_if(can_overflow)
-        .doc("Adds numbers."),
+        .doc("a, b", "Adds numbers."),
     Scalar::new("-", Derived(sum_types), |args| binary(args, Operator::Subtract, |a, b| a - b))
         .fails_if(can_overflow)
-        .doc("Subtracts numbers."),
+        .doc("a, b", "Subtracts numbers."),
     Scalar::new("*", Derived(product_types), |args| binary(args, Operator::Multiply, |a, b| a * b))
         .fails_if(can_overflow)
-        .doc("Multiplies numbers."),
-    Scalar::new("/", Derived(float_types), divide).fails_if(can_divide_by_zero).doc("Divides, giving a DOUBLE."),
+        .doc("a, b", "Multiplies numbers."),
+    Scalar::new("/", Derived(float_types), divide)
+        .fails_if(can_divide_by_zero)
+        .doc("a, b", "Divides, giving a DOUBLE."),
     Scalar::new("//", Derived(quotient_types), divide)
         .fails_if(can_divide_by_zero)
-        .doc("Divides; the quotient of integers is truncated."),
+        .doc("a, b", "Divides; the quotient of integers is truncated."),
     Scalar::new("%", Derived(same_types), remainder)
         .aliases(&["mod"])
         .fails_if(can_divide_by_zero)
-        .doc("The remainder, with the sign of the dividend."),
-    Scalar::new("-", Derived(unary_types), negate).fails_if(|call| call.ty.is_integer()).doc("Negates a number."),
+        .doc("a, b", "The remainder, with the sign of the dividend."),
+    Scalar::new("-", Derived(unary_types), negate)
+        .fails_if(|call| call.ty.is_integer())
+        .doc("a, b", "Negates a number."),
     Scalar::new("abs", Derived(unary_types), abs)
         .fails_if(|call| call.ty.is_integer())
-        .doc("The magnitude of a number."),
+        .doc("a, b", "The magnitude of a number."),
 ];
 
 /// The common type of numeric arguments.

@@ -14,35 +14,45 @@ const PART: Signature = Derived(part_types);
 const TO_INTERVAL: Signature = Fixed(&[Int64], &Interval);
 
 pub(super) static FUNCTIONS: &[Scalar] = &[
-    Scalar::new("+", Fixed(&[Date, Int64], &Date), |args| on_days(args, Operator::Add)).fallible().doc("Adds days."),
+    Scalar::new("+", Fixed(&[Date, Int64], &Date), |args| on_days(args, Operator::Add))
+        .fallible()
+        .doc("a, b", "Adds days."),
     Scalar::new("+", Fixed(&[Int64, Date], &Date), |args| on_days(args, Operator::Add)).fallible(),
     Scalar::new("-", Fixed(&[Date, Date], &Int64), |args| on_days(args, Operator::Subtract))
-        .doc("The days between two dates."),
+        .doc("a, b", "The days between two dates."),
     Scalar::new("-", Fixed(&[Date, Int64], &Date), |args| on_days(args, Operator::Subtract)).fallible(),
     Scalar::new("+", Fixed(&[Timestamp, Interval], &Timestamp), |args| shift(args, 0, 1))
         .fallible()
-        .doc("Adds an interval's months, stopping at the end of a shorter month, then its days and time."),
+        .doc("a, b", "Adds an interval's months, stopping at the end of a shorter month, then its days and time."),
     Scalar::new("+", Fixed(&[Interval, Timestamp], &Timestamp), |args| shift(args, 1, 1)).fallible(),
     Scalar::new("-", Fixed(&[Timestamp, Interval], &Timestamp), |args| shift(args, 0, -1)).fallible(),
     Scalar::new("+", Fixed(&[TimestampTz, Interval], &TimestampTz), |args| shift(args, 0, 1)).fallible(),
     Scalar::new("-", Fixed(&[TimestampTz, Interval], &TimestampTz), |args| shift(args, 0, -1)).fallible(),
-    Scalar::new("year", PART, |args| of_date(args, |date| date.year)).doc("The year."),
-    Scalar::new("quarter", PART, |args| of_date(args, |date| (date.month + 2) / 3)).doc("The quarter, from 1 to 4."),
-    Scalar::new("month", PART, |args| of_date(args, |date| date.month)).doc("The month, from 1 to 12."),
-    Scalar::new("day", PART, |args| of_date(args, |date| date.day)).doc("The day of the month."),
-    Scalar::new("hour", PART, |args| of_time(args, MICROS_PER_HOUR, 24)).doc("The hour, from 0 to 23."),
-    Scalar::new("minute", PART, |args| of_time(args, MICROS_PER_MINUTE, 60)).doc("The minute of the hour."),
-    Scalar::new("second", PART, |args| of_time(args, MICROS_PER_SECOND, 60)).doc("The whole seconds of the minute."),
-    Scalar::new("to_years", TO_INTERVAL, |args| times(args, Span::new(12, 0, 0))).fallible().doc("So many years."),
-    Scalar::new("to_months", TO_INTERVAL, |args| times(args, Span::new(1, 0, 0))).fallible().doc("So many months."),
-    Scalar::new("to_days", TO_INTERVAL, |args| times(args, Span::new(0, 1, 0))).fallible().doc("So many days."),
-    Scalar::new("to_hours", TO_INTERVAL, |args| times(args, micros(MICROS_PER_HOUR))).fallible().doc("So many hours."),
+    Scalar::new("year", PART, |args| of_date(args, |date| date.year)).doc("a, b", "The year."),
+    Scalar::new("quarter", PART, |args| of_date(args, |date| (date.month + 2) / 3))
+        .doc("a, b", "The quarter, from 1 to 4."),
+    Scalar::new("month", PART, |args| of_date(args, |date| date.month)).doc("a, b", "The month, from 1 to 12."),
+    Scalar::new("day", PART, |args| of_date(args, |date| date.day)).doc("a, b", "The day of the month."),
+    Scalar::new("hour", PART, |args| of_time(args, MICROS_PER_HOUR, 24)).doc("a, b", "The hour, from 0 to 23."),
+    Scalar::new("minute", PART, |args| of_time(args, MICROS_PER_MINUTE, 60)).doc("a, b", "The minute of the hour."),
+    Scalar::new("second", PART, |args| of_time(args, MICROS_PER_SECOND, 60))
+        .doc("a, b", "The whole seconds of the minute."),
+    Scalar::new("to_years", TO_INTERVAL, |args| times(args, Span::new(12, 0, 0)))
+        .fallible()
+        .doc("a, b", "So many years."),
+    Scalar::new("to_months", TO_INTERVAL, |args| times(args, Span::new(1, 0, 0)))
+        .fallible()
+        .doc("a, b", "So many months."),
+    Scalar::new("to_days", TO_INTERVAL, |args| times(args, Span::new(0, 1, 0))).fallible().doc("a, b", "So many days."),
+    Scalar::new("to_hours", TO_INTERVAL, |args| times(args, micros(MICROS_PER_HOUR)))
+        .fallible()
+        .doc("a, b", "So many hours."),
     Scalar::new("to_minutes", TO_INTERVAL, |args| times(args, micros(MICROS_PER_MINUTE)))
         .fallible()
-        .doc("So many minutes."),
+        .doc("a, b", "So many minutes."),
     Scalar::new("to_seconds", TO_INTERVAL, |args| times(args, micros(MICROS_PER_SECOND)))
         .fallible()
-        .doc("So many seconds."),
+        .doc("a, b", "So many seconds."),
 ];
 
 /// A date stays one, which spares a cast that could fail.

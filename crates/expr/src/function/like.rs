@@ -17,9 +17,10 @@ const PLAIN: Signature = Fixed(&[Text, Text], &Bool);
 const ESCAPED: Signature = Fixed(&[Text, Text, Text], &Bool);
 
 pub(super) static FUNCTIONS: &[Scalar] = &[
-    Scalar::prepared("like", PLAIN, kernel::<false>).doc("Matches a pattern: `%` is any text, `_` any character."),
+    Scalar::prepared("like", PLAIN, kernel::<false>)
+        .doc("text, pattern[, escape]", "Matches a pattern: `%` is any text, `_` any character."),
     Scalar::prepared("like", ESCAPED, kernel::<false>).fallible(),
-    Scalar::prepared("ilike", PLAIN, kernel::<true>).doc("`LIKE` in any letter case."),
+    Scalar::prepared("ilike", PLAIN, kernel::<true>).doc("text, pattern[, escape]", "`LIKE` in any letter case."),
     Scalar::prepared("ilike", ESCAPED, kernel::<true>).fallible(),
 ];
 

@@ -1,35 +1,75 @@
 //! The table of scalar functions and operators.
 //!
-//! A function is one [`Scalar`] entry beside its kernel. Binding, folding, evaluation and `EXPLAIN` all read that
-//! entry, and rules ask for its properties, never for its name. Entries that share a name are overloads.
+//! A function is one [`Scalar`] entry beside its kernel. Binding, folding, evaluation, `EXPLAIN` and the reference in
+//! `docs/` all read that entry, and rules ask for its properties, never for its name. Entries that share a name are
+//! overloads.
 
 mod arithmetic;
 mod datetime;
+mod lambda;
 mod like;
 mod rows;
 pub(crate) mod signature;
 mod text;
 
+use std::sync::Arc;
+
+pub use lambda::{Lambda, lambda_parameters, takes_lambda};
 use serde::{Deserialize, Serialize};
 pub use signature::{Signature, Types};
 
 use crate::{Column, Expr, Result, Type};
 
+/// The functions, under the headings of their reference.
+pub static TOPICS: &[(&str, &[&[Scalar]])] = &[
+    ("Numbers", &[arithmetic::FUNCTIONS]),
+    ("Text", &[text::FUNCTIONS, like::FUNCTIONS]),
+    ("Dates and times", &[datetime::FUNCTIONS]),
+    ("Lists", &[lambda::FUNCTIONS]),
+];
+
 /// Every scalar function.
 pub fn scalars() -> impl Iterator<Item = &'static Scalar> {
-    [arithmetic::FUNCTIONS, datetime::FUNCTIONS, like::FUNCTIONS, text::FUNCTIONS].into_iter().flatten()
+    TOPICS.iter().flat_map(|(_, tables)| *tables).copied().flatten()
+}
+
+/// Every name and alias.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    scalars().flat_map(|entry| entry.aliases.iter().copied().chain([entry.name]))
+}
+
+/// Whether a scalar function has this lower-case name or alias.
+pub fn is_scalar(name: &str) -> bool {
+    overloads(name).next().is_some()
+}
+
+/// Whether it is a function such as `now()`, to which the binder passes the statement's start as a `TIMESTAMPTZ`.
+pub fn reads_clock(name: &str) -> bool {
+    overloads(name).any(|entry| entry.reads_clock)
+}
+
+/// The entries that a name stands for. An alias on one overload serves them all.
+fn overloads(name: &str) -> impl Iterator<Item = &'static Scalar> {
+    let aliased: Vec<_> = scalars().filter(|entry| entry.aliases.contains(&name)).map(|entry| entry.name).collect();
+    scalars().filter(move |entry| entry.name == name || aliased.contains(&entry.name))
 }
 
 /// One overload of a scalar function or operator.
 pub struct Scalar {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
+    /// The parameters, as the reference shows them.
+    pub usage: &'static str,
+    /// Empty if an earlier overload's covers this one.
     pub doc: &'static str,
     pub signature: Signature,
     /// Whether any NULL argument makes the result NULL.
     pub strict: bool,
     /// Whether equal arguments may give different results.
     pub volatile: bool,
+    reads_clock: bool,
+    /// Whether the result is JSON, which other JSON functions embed as it is, not as a string.
+    gives_json: bool,
     can_fail: fn(&Call) -> bool,
     kernel: Kernel,
 }
@@ -37,6 +77,7 @@ pub struct Scalar {
 signature::identify_by_place!(Scalar, scalars);
 
 /// The arguments of a call for some rows. There is at least one row, and no strict function sees a constant NULL.
+#[derive(Clone, Copy)]
 pub(crate) struct Args<'a> {
     pub call: &'a Call,
     pub columns: &'a [Column],
@@ -48,8 +89,11 @@ pub(crate) type PreparedKernel = Box<dyn FnMut(&Args) -> Result<Column> + Send>;
 #[derive(Clone, Copy)]
 enum Kernel {
     Direct(fn(&Args) -> Result<Column>),
-    /// Looks at the call's literal arguments once, to compile a pattern for instance.
+    /// Keeps something from batch to batch: a compiled pattern, for instance.
     Prepared(fn(&Call) -> PreparedKernel),
+    Lambda(lambda::Role),
+    /// The binder replaces the call by this expression of its arguments.
+    Macro(fn(Vec<Expr>) -> Result<Expr>),
 }
 
 impl Scalar {
@@ -61,16 +105,37 @@ impl Scalar {
         Self::with_kernel(name, signature, Kernel::Prepared(prepare))
     }
 
-    const fn with_kernel(name: &'static str, signature: Signature, kernel: Kernel) -> Self {
-        Self { name, aliases: &[], doc: "", signature, strict: true, volatile: false, can_fail: |_| false, kernel }
+    /// A function that is defined by others. The result type of its signature is not used.
+    const fn rewritten(name: &'static str, signature: Signature, expand: fn(Vec<Expr>) -> Result<Expr>) -> Self {
+        Self::with_kernel(name, signature, Kernel::Macro(expand))
     }
 
-    const fn doc(self, doc: &'static str) -> Self {
-        Self { doc, ..self }
+    const fn with_kernel(name: &'static str, signature: Signature, kernel: Kernel) -> Self {
+        Self {
+            name,
+            aliases: &[],
+            usage: "",
+            doc: "",
+            signature,
+            strict: true,
+            volatile: false,
+            reads_clock: false,
+            gives_json: false,
+            can_fail: |_| false,
+            kernel,
+        }
+    }
+
+    const fn doc(self, usage: &'static str, doc: &'static str) -> Self {
+        Self { usage, doc, ..self }
     }
 
     const fn aliases(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
+    }
+
+    const fn takes_nulls(self) -> Self {
+        Self { strict: false, ..self }
     }
 
     const fn fallible(self) -> Self {
@@ -93,23 +158,35 @@ pub struct Call {
     pub function: &'static Scalar,
     pub args: Vec<Expr>,
     pub ty: Type,
+    pub lambda: Option<Arc<Lambda>>,
 }
 
 impl Call {
-    pub(crate) fn can_fail(&self) -> bool {
-        (self.function.can_fail)(self)
+    /// Whether equal arguments may give different results.
+    pub fn is_volatile(&self) -> bool {
+        self.function.volatile || self.lambda.as_ref().is_some_and(|lambda| lambda.body.is_volatile())
     }
 
-    pub(crate) fn kernel(&self) -> PreparedKernel {
+    pub(crate) fn can_fail(&self) -> bool {
+        matches!(self.function.kernel, Kernel::Lambda(lambda::Role::Reduce))
+            || (self.function.can_fail)(self)
+            || self.lambda.as_ref().is_some_and(|lambda| lambda.body.can_fail())
+    }
+
+    pub(crate) fn kernel(&self) -> Result<PreparedKernel> {
         match self.function.kernel {
-            Kernel::Direct(kernel) => Box::new(kernel),
-            Kernel::Prepared(prepare) => prepare(self),
+            Kernel::Direct(kernel) => Ok(Box::new(kernel)),
+            Kernel::Prepared(prepare) => Ok(prepare(self)),
+            Kernel::Lambda(role) => lambda::prepare(role, self),
+            Kernel::Macro(_) => unreachable!("the binder expands macros"),
         }
     }
 }
 
 pub(crate) fn bind(name: &str, args: Vec<Expr>) -> Result<Expr> {
-    let overloads = scalars().filter(|entry| entry.name == name || entry.aliases.contains(&name));
-    let (function, args, ty) = signature::resolve(name, overloads.map(|entry| (entry, entry.signature)), args)?;
-    Ok(Expr::Call(Call { function, args, ty }))
+    let (function, args, ty) = signature::resolve(name, overloads(name).map(|entry| (entry, entry.signature)), args)?;
+    match function.kernel {
+        Kernel::Macro(expand) => expand(args),
+        _ => Ok(Expr::Call(Call { function, args, ty, lambda: None })),
+    }
 }

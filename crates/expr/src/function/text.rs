@@ -11,20 +11,22 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
         Derived(|args| args.iter().all(|arg| !arg.ty().is_nested()).then(|| (vec![Text; 2], Text))),
         join,
     )
-    .doc("Joins two values as text."),
-    Scalar::new("length", Fixed(&[Text], &Int64), length).aliases(&["len", "char_length"]).doc("Counts characters."),
-    Scalar::new("lower", Fixed(&[Text], &Text), |args| each(args, str::to_lowercase)).doc("In lower case."),
-    Scalar::new("upper", Fixed(&[Text], &Text), |args| each(args, str::to_uppercase)).doc("In upper case."),
+    .doc("a, b", "Joins two values as text."),
+    Scalar::new("length", Fixed(&[Text], &Int64), length)
+        .aliases(&["len", "char_length"])
+        .doc("a, b", "Counts characters."),
+    Scalar::new("lower", Fixed(&[Text], &Text), |args| each(args, str::to_lowercase)).doc("a, b", "In lower case."),
+    Scalar::new("upper", Fixed(&[Text], &Text), |args| each(args, str::to_uppercase)).doc("a, b", "In upper case."),
     Scalar::new("substring", Fixed(&[Text, Int64, Int64], &Text), substring)
         .aliases(&["substr"])
-        .doc("So many characters from a position, which counts from the end if it is negative."),
+        .doc("a, b", "So many characters from a position, which counts from the end if it is negative."),
     Scalar::new("substring", Fixed(&[Text, Int64], &Text), substring).aliases(&["substr"]),
     Scalar::new("contains", Fixed(&[Text, Text], &Bool), |args| pair(args, |text, part| text.contains(part)))
-        .doc("Whether the second text occurs in the first."),
+        .doc("a, b", "Whether the second text occurs in the first."),
     Scalar::new("starts_with", Fixed(&[Text, Text], &Bool), |args| pair(args, |text, part| text.starts_with(part)))
-        .doc("Whether the first text starts with the second."),
+        .doc("a, b", "Whether the first text starts with the second."),
     Scalar::new("ends_with", Fixed(&[Text, Text], &Bool), |args| pair(args, |text, part| text.ends_with(part)))
-        .doc("Whether the first text ends with the second."),
+        .doc("a, b", "Whether the first text ends with the second."),
 ];
 
 fn each(args: &Args, change: impl Fn(&str) -> String) -> Result<Column> {
