@@ -37,6 +37,8 @@ fn shape(kind: &JoinKind) -> (&'static str, Keep, Keep) {
         JoinKind::Anti => ("anti", Keep::Unmatched, Keep::None),
         JoinKind::Mark(_) => ("mark", Keep::Marked, Keep::None),
         JoinKind::Single => ("single", Keep::Unmatched, Keep::None),
+        JoinKind::AsOf { keeps_unmatched: true } => ("asof left", Keep::Unmatched, Keep::None),
+        JoinKind::AsOf { keeps_unmatched: false } => ("asof", Keep::None, Keep::None),
     }
 }
 

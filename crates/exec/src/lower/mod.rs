@@ -127,6 +127,7 @@ impl Lowering<'_> {
             Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, demand),
             Plan::Union { inputs, fields } => self.union(inputs, fields, &demand),
             Plan::Shared { id, input, columns } => self.shared(*id, input, columns),
+            _ => Err(Error::unsupported("this operator")),
         }
     }
 

@@ -19,6 +19,12 @@ const LEAST_UNMATCHED: f64 = 0.1;
 /// The chance that some partner passes the residual of a semi or anti join.
 const ANY_PASSES: f64 = 0.8;
 
+/// The elements of a list, and the rounds of a recursive query.
+const REPEATS: f64 = 10.0;
+
+/// The rows of one round of a recursive query.
+const ROUND_ROWS: f64 = 100.0;
+
 /// What is expected of a plan's output.
 #[derive(Clone, Default)]
 pub(super) struct Estimate {
@@ -147,6 +153,11 @@ impl Estimate {
         self.columns.values_mut().for_each(|column| column.kept *= fraction.min(1.0));
     }
 
+    fn repeated(mut self, times: f64) -> Self {
+        self.thin(times);
+        self
+    }
+
     /// The same rows, out of the reach of any join's filter.
     fn sealed(mut self) -> Self {
         self.columns.values_mut().for_each(|column| column.is_scanned = false);
@@ -218,6 +229,15 @@ impl<'a> Estimator<'a> {
                 input
             }
             Plan::Union { inputs, fields } => self.union(inputs, fields)?,
+            Plan::Window { input, .. } => self.estimate(input)?.sealed(),
+            Plan::Expand { input, fields, projections } => {
+                let first = fields.iter().cloned().zip(projections[0].iter().cloned()).collect::<Vec<_>>();
+                self.estimate(input)?.projected(&first).sealed().repeated(projections.len() as f64)
+            }
+            Plan::Unnest { input, .. } => self.estimate(input)?.repeated(REPEATS),
+            Plan::Series { rows, .. } => Estimate::of_rows(*rows as f64),
+            Plan::Recursive { anchor, .. } => Estimate::of_rows(self.estimate(anchor)?.rows * REPEATS),
+            Plan::WorkingTable { .. } => Estimate::of_rows(ROUND_ROWS),
             Plan::Shared { id, input, columns } => {
                 if !self.shared.contains_key(id) {
                     let estimate = self.estimate(input)?.sealed();
@@ -275,7 +295,7 @@ pub(super) fn joined(join: &Join, left: &Estimate, right: &Estimate) -> Estimate
         JoinKind::Full => pairs.max(left.rows).max(right.rows),
         JoinKind::Semi => left.rows * matched,
         JoinKind::Anti => left.rows * (1.0 - matched).max(LEAST_UNMATCHED),
-        JoinKind::Mark(_) | JoinKind::Single => left.rows,
+        JoinKind::Mark(_) | JoinKind::Single | JoinKind::AsOf { .. } => left.rows,
     };
     let thinned = [left, right].map(|side| {
         let mut side = side.clone();

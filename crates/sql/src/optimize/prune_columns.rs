@@ -64,11 +64,12 @@ fn prune(plan: &mut Plan, mut needed: Columns, demands: &mut HashMap<u32, Column
             needed.include(&scan.filters);
             scan.columns.retain(|(field, _)| needed.has(field));
         }
-        Plan::Values { fields, rows } => {
+        Plan::Values { fields, rows } | Plan::Expand { fields, projections: rows, .. } => {
             for row in rows {
                 *row = row.drain(..).zip(&*fields).filter(|(_, field)| needed.has(field)).map(|(it, _)| it).collect();
             }
             fields.retain(|field| needed.has(field));
+            needed = Columns::default();
         }
         Plan::Project { columns, .. } => {
             columns.retain(|(field, _)| needed.has(field));
@@ -107,7 +108,23 @@ fn prune(plan: &mut Plan, mut needed: Columns, demands: &mut HashMap<u32, Column
                 return prune(plan, needed, demands);
             }
         }
+        Plan::Window { input, calls, .. } => {
+            calls.retain(|(field, _)| needed.has(field));
+            if calls.is_empty() {
+                *plan = input.take();
+                return prune(plan, needed, demands);
+            }
+        }
+        // The working table has every column.
+        Plan::Recursive { anchor, step, .. } => {
+            return [anchor, step].into_iter().for_each(|input| {
+                let fields = input.fields();
+                prune(input, fields.iter().collect(), demands);
+                **input = input.take().select(fields);
+            });
+        }
         Plan::Filter { .. } | Plan::Sort { .. } | Plan::Limit { .. } | Plan::TopK { .. } => {}
+        Plan::Unnest { .. } | Plan::Series { .. } | Plan::WorkingTable { .. } => {}
     }
     needed.include(plan.exprs());
     plan.inputs_mut().into_iter().for_each(|input| prune(input, needed.clone(), demands));

@@ -4,7 +4,7 @@ use rddql_expr::{Expr, Field};
 
 use super::Rule;
 use crate::plan::{Join, JoinKind, Plan, Side};
-use crate::scalar::{Columns, ExprExt, Substitution, equal_means_same, implied_on};
+use crate::scalar::{Columns, ExprExt, Substitution, equal_means_same, implied_on, unchanged};
 
 /// Each condition sinks as far as it can, into [`Scan::filters`](crate::plan::Scan::filters) if possible. On the way:
 ///
@@ -39,6 +39,24 @@ pub(super) fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         Plan::Aggregate { input, keys, .. } if !keys.is_empty() => {
             let keys: Vec<_> = keys.iter().filter(|(field, _)| equal_means_same(&field.ty)).cloned().collect();
             **input = push(input.take(), sink_through(&mut conditions, &keys));
+        }
+        // A condition on the partition's keys drops whole partitions.
+        Plan::Window { input, partition, .. } => {
+            let keys = partition.iter().filter_map(Expr::as_column).filter(|key| equal_means_same(&key.ty));
+            let keys: Vec<_> = unchanged(keys.cloned()).collect();
+            **input = push(input.take(), sink_through(&mut conditions, &keys));
+        }
+        Plan::Expand { input, fields, projections } => {
+            let is_common = |(at, _): &(usize, &Field)| projections.iter().all(|it| it[*at] == projections[0][*at]);
+            let common = fields.iter().enumerate().filter(is_common);
+            let common: Vec<_> = common.map(|(at, field)| (field.clone(), projections[0][at].clone())).collect();
+            **input = push(input.take(), sink_through(&mut conditions, &common));
+        }
+        // A row whose lists are empty is dropped, so what can fail stays.
+        Plan::Unnest { input, .. } => {
+            let columns = input.columns();
+            let sunk = sink(&mut conditions, |it| (columns.covers(it) && !it.can_fail()).then(|| it.clone()));
+            **input = push(input.take(), sunk);
         }
         Plan::Union { inputs, fields } => {
             let sunk = sink(&mut conditions, |condition| Some(condition.clone()));

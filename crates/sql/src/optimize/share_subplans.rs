@@ -50,7 +50,7 @@ fn find_repeated<'p>(
     for (at, &(candidate, depth)) in candidates.iter().enumerate() {
         let mut rivals =
             candidates[at + 1..].iter().filter(|it| it.1 == depth && !std::ptr::eq(it.0, candidate)).peekable();
-        if rivals.peek().is_none() || candidate.is_volatile() {
+        if rivals.peek().is_none() || candidate.is_volatile() || candidate.reads_working_table() {
             continue;
         }
         let shape = normalized(candidate);

@@ -1,8 +1,8 @@
 //! Constructors, to build plans from the bottom up.
 
-use rddql_expr::{AggregateCall, Comparison, Expr, Field};
+use rddql_expr::{AggregateCall, Comparison, Expr, Field, SortKey, Type};
 
-use super::{Join, JoinKey, JoinKind, Plan, Side};
+use super::{Frame, Ids, Join, JoinKey, JoinKind, Plan, Side, WindowCall, WindowFunction};
 use crate::scalar::{Columns, ExprExt, unchanged};
 
 impl Plan {
@@ -49,6 +49,28 @@ impl Plan {
     pub(crate) fn distinct(self) -> Self {
         let keys = unchanged(self.fields()).collect();
         self.aggregate(keys, Vec::new())
+    }
+
+    /// Adds a column that counts the rows of each partition from 1, and returns it too.
+    pub(crate) fn numbered(self, partition: Vec<Expr>, order: Vec<SortKey>, ids: &Ids) -> (Self, Expr) {
+        let field = ids.field("row_number", Type::Int64);
+        let calls = vec![(field.clone(), WindowCall { function: WindowFunction::RowNumber, frame: Frame::default() })];
+        (Self::Window { input: Box::new(self), partition, order, calls }, field.into())
+    }
+
+    /// A limit as a filter on row numbers, which can be counted for each outer row of a subquery apart.
+    pub(crate) fn numbered_limit(self, offset: usize, count: Option<usize>, ids: &Ids) -> Self {
+        let (input, order) = match self {
+            Self::Project { input, columns } => return input.numbered_limit(offset, count, ids).project(columns),
+            Self::Sort { input, keys } => (*input, keys),
+            unordered => (unordered, Vec::new()),
+        };
+        let fields = input.fields();
+        let (numbered, number) = input.numbered(Vec::new(), order, ids);
+        let test = |op, rows: usize| number.clone().compared(op, Expr::bigint(rows.try_into().unwrap_or(i64::MAX)));
+        let from = (offset > 0).then(|| test(Comparison::Gt, offset));
+        let to = count.map(|count| test(Comparison::LtEq, offset.saturating_add(count)));
+        numbered.filter(from.into_iter().chain(to)).select(fields)
     }
 
     pub(crate) fn join(self, kind: JoinKind, right: Plan, conditions: Vec<Expr>) -> Self {
@@ -144,6 +166,7 @@ impl JoinKind {
         match self {
             Self::Inner | Self::Semi => false,
             Self::Left | Self::Anti | Self::Mark(_) | Self::Single => side == Side::Left,
+            Self::AsOf { keeps_unmatched } => *keeps_unmatched && side == Side::Left,
             Self::Right => side == Side::Right,
             Self::Full => true,
         }
@@ -151,7 +174,12 @@ impl JoinKind {
 
     /// Whether the columns of `side` are NULL in rows of the other side that have no partner.
     pub(crate) fn pads(&self, side: Side) -> bool {
-        matches!(self, Self::Left | Self::Right | Self::Full | Self::Single) && self.preserves(side.other())
+        !matches!(self, Self::Anti | Self::Mark(_)) && self.preserves(side.other())
+    }
+
+    /// Whether the join has to see all partners of a left row together.
+    pub fn must_group_right(&self) -> bool {
+        matches!(self, Self::Single | Self::AsOf { .. })
     }
 }
 

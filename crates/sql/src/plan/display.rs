@@ -35,6 +35,29 @@ impl Display for Plan {
                 }
                 Self::TopK { keys, count, .. } => write!(f, "TopK {count} by {}", keys.iter().format(", "))?,
                 Self::Union { fields, .. } => write!(f, "Union [{}]", fields.iter().format(", "))?,
+                Self::Window { partition, order, calls, .. } => {
+                    write!(f, "Window [{}]", named(calls))?;
+                    if !partition.is_empty() {
+                        write!(f, " by {}", partition.iter().format(", "))?;
+                    }
+                    if !order.is_empty() {
+                        write!(f, " ordered by {}", order.iter().format(", "))?;
+                    }
+                }
+                Self::Expand { fields, projections, .. } => {
+                    write!(f, "Expand [{}], {} rows for each", fields.iter().format(", "), projections.len())?;
+                }
+                Self::Unnest { lists, .. } => write!(f, "Unnest [{}]", named(lists))?,
+                Self::Series { field, rows } => write!(f, "Series [{field}], {rows} rows")?,
+                Self::Recursive { distinct, fields, .. } => {
+                    write!(
+                        f,
+                        "Recursive{} [{}]",
+                        if *distinct { " distinct" } else { "" },
+                        fields.iter().format(", ")
+                    )?;
+                }
+                Self::WorkingTable { fields, .. } => write!(f, "WorkingTable [{}]", fields.iter().format(", "))?,
                 Self::Shared { id, input, columns } => {
                     // The first reader shows the subplan.
                     let earlier = shared.iter().take_while(|seen| *seen != id).count();
@@ -71,6 +94,8 @@ impl Display for Join {
         match &self.kind {
             JoinKind::Inner if self.exprs().next().is_none() => f.write_str("Cross join")?,
             JoinKind::Mark(mark) => write!(f, "Mark join as {mark}")?,
+            JoinKind::AsOf { keeps_unmatched: true } => f.write_str("AsOf left join")?,
+            JoinKind::AsOf { keeps_unmatched: false } => f.write_str("AsOf join")?,
             kind => write!(f, "{kind:?} join")?,
         }
         if !self.keys.is_empty() {

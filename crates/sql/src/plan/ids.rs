@@ -25,13 +25,13 @@ impl Ids {
     /// Continues after every id that `plan` uses.
     pub fn after(plan: &Plan) -> Self {
         let ids = plan.nodes().flat_map(|node| {
-            let shared = if let Plan::Shared { id, .. } = node { Some(*id) } else { None };
+            let shared = if let Plan::Shared { id, .. } | Plan::Recursive { id, .. } = node { Some(*id) } else { None };
             node.own_fields().into_iter().map(|field| field.id.0).chain(shared)
         });
         Self { next: Cell::new(ids.max().map_or(0, |last| last + 1)) }
     }
 
-    fn next(&self) -> u32 {
+    pub fn next(&self) -> u32 {
         self.next.replace(self.next.get() + 1)
     }
 

@@ -9,6 +9,7 @@ mod display;
 mod ids;
 mod properties;
 mod walk;
+mod window;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use rddql_expr::{AggregateCall, Expr, Field, SortKey};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::ids::{Ids, SharedPlan};
+pub use self::window::{Frame, FrameBound, FrameExclusion, FrameUnits, WindowCall, WindowFunction};
 
 /// A relational operator with its inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +73,45 @@ pub enum Plan {
         input: Arc<Plan>,
         columns: Vec<(Field, Field)>,
     },
+    /// The input's columns, then the calls. Each call sees the rows of one partition, in `order`.
+    Window {
+        input: Box<Plan>,
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        calls: Vec<(Field, WindowCall)>,
+    },
+    /// Each row of the input once for each projection, whose expressions match `fields` by position and type.
+    Expand {
+        input: Box<Plan>,
+        fields: Vec<Field>,
+        projections: Vec<Vec<Expr>>,
+    },
+    /// The input's columns, then an element of each list. A row is repeated as often as its longest list has elements,
+    /// and shorter lists are padded with NULL.
+    Unnest {
+        input: Box<Plan>,
+        lists: Vec<(Field, Expr)>,
+    },
+    /// The `BIGINT`s from zero up to but not including `rows`, in order.
+    Series {
+        field: Field,
+        rows: u64,
+    },
+    /// The rows of `anchor`, then those of `step` for the rows of the round before, until a round has none.
+    /// With `distinct`, a round drops the rows that are already known. Both inputs match `fields` by position and type.
+    Recursive {
+        id: u32,
+        anchor: Box<Plan>,
+        step: Box<Plan>,
+        distinct: bool,
+        fields: Vec<Field>,
+    },
+    /// The rows of the round before, within the step of the nearest [`Plan::Recursive`] with this `id`.
+    /// It has all the columns of that node, by position.
+    WorkingTable {
+        id: u32,
+        fields: Vec<Field>,
+    },
 }
 
 /// The rows of a table that pass every filter.
@@ -111,6 +152,11 @@ pub enum JoinKind {
     Mark(Field),
     /// A left join in which a second partner is an error. It always groups the right side.
     Single,
+    /// Each left row with its nearest partner. The residual is the one inequality that says what is near, between a
+    /// column of the left side and one of the right, in that order. It always groups the right side.
+    AsOf {
+        keeps_unmatched: bool,
+    },
 }
 
 /// An equality between an expression of each side. The two are [held alike](rddql_expr::Type::is_held_like).
@@ -136,6 +182,11 @@ impl Plan {
         match self {
             Self::Scan(scan) => firsts(&scan.columns),
             Self::Values { fields, .. } | Self::Union { fields, .. } => fields.clone(),
+            Self::Expand { fields, .. } | Self::Recursive { fields, .. } => fields.clone(),
+            Self::WorkingTable { fields, .. } => fields.clone(),
+            Self::Series { field, .. } => vec![field.clone()],
+            Self::Window { input, calls, .. } => [input.fields(), firsts(calls)].concat(),
+            Self::Unnest { input, lists } => [input.fields(), firsts(lists)].concat(),
             Self::Project { columns, .. } => firsts(columns),
             Self::Shared { columns, .. } => firsts(columns),
             Self::Aggregate { keys, aggregates, .. } => [firsts(keys), firsts(aggregates)].concat(),

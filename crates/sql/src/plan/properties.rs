@@ -26,6 +26,14 @@ impl Plan {
         self.nodes().flat_map(Plan::exprs).any(Expr::is_volatile)
     }
 
+    /// Whether the rows depend on the round of a recursive query around this plan.
+    pub fn reads_working_table(&self) -> bool {
+        let defined =
+            self.nodes().filter_map(|node| if let Self::Recursive { id, .. } = node { Some(id) } else { None });
+        let defined = defined.collect_vec();
+        self.nodes().any(|node| matches!(node, Self::WorkingTable { id, .. } if !defined.contains(&id)))
+    }
+
     /// The most nodes on a path from this one to a leaf.
     pub(crate) fn depth(&self) -> usize {
         fn depth(plan: &Plan, shared: &mut HashMap<u32, usize>) -> usize {
@@ -65,13 +73,16 @@ impl Plan {
                 input.is_unique_on(&shown.map(|(_, source)| source).collect_vec())
             }
             Self::Join(join) => match join.kind {
-                JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) | JoinKind::Single => {
+                JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) | JoinKind::Single | JoinKind::AsOf { .. } => {
                     join.left.is_unique_on(fields)
                 }
                 JoinKind::Inner | JoinKind::Left => join.has_one_partner_at_most() && join.left.is_unique_on(fields),
                 JoinKind::Right | JoinKind::Full => false,
             },
-            Self::Scan(_) | Self::Union { .. } => false,
+            Self::Window { input, .. } => input.is_unique_on(fields),
+            Self::Series { field, .. } => fields.contains(&field),
+            Self::Scan(_) | Self::Union { .. } | Self::Expand { .. } | Self::Unnest { .. } => false,
+            Self::Recursive { .. } | Self::WorkingTable { .. } => false,
         }
     }
 
@@ -118,7 +129,9 @@ impl Plan {
             Self::Shared { input, columns, .. } => {
                 source(columns, field).is_some_and(|it| input.has_no_nulls(it, catalog))
             }
-            Self::Union { .. } => false,
+            Self::Window { input, .. } | Self::Unnest { input, .. } => input.has_no_nulls(field, catalog),
+            Self::Series { field: own, .. } => own == field,
+            Self::Union { .. } | Self::Expand { .. } | Self::Recursive { .. } | Self::WorkingTable { .. } => false,
         }
     }
 }

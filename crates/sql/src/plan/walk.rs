@@ -14,7 +14,10 @@ impl Plan {
     /// The direct inputs. A reader of a shared subplan has none.
     pub fn inputs(&self) -> Vec<&Plan> {
         match self {
-            Self::Scan(_) | Self::Values { .. } | Self::Shared { .. } => Vec::new(),
+            Self::Scan(_) | Self::Values { .. } | Self::Series { .. } => Vec::new(),
+            Self::Shared { .. } | Self::WorkingTable { .. } => Vec::new(),
+            Self::Window { input, .. } | Self::Expand { input, .. } | Self::Unnest { input, .. } => vec![input],
+            Self::Recursive { anchor, step, .. } => vec![anchor, step],
             Self::Filter { input, .. } | Self::Project { input, .. } | Self::Aggregate { input, .. } => vec![input],
             Self::Sort { input, .. } | Self::Limit { input, .. } | Self::TopK { input, .. } => vec![input],
             Self::Join(join) => vec![&join.left, &join.right],
@@ -24,7 +27,10 @@ impl Plan {
 
     pub(crate) fn inputs_mut(&mut self) -> Vec<&mut Plan> {
         match self {
-            Self::Scan(_) | Self::Values { .. } | Self::Shared { .. } => Vec::new(),
+            Self::Scan(_) | Self::Values { .. } | Self::Series { .. } => Vec::new(),
+            Self::Shared { .. } | Self::WorkingTable { .. } => Vec::new(),
+            Self::Window { input, .. } | Self::Expand { input, .. } | Self::Unnest { input, .. } => vec![input],
+            Self::Recursive { anchor, step, .. } => vec![anchor, step],
             Self::Filter { input, .. } | Self::Project { input, .. } | Self::Aggregate { input, .. } => vec![input],
             Self::Sort { input, .. } | Self::Limit { input, .. } | Self::TopK { input, .. } => vec![input],
             Self::Join(join) => vec![&mut join.left, &mut join.right],
@@ -43,8 +49,15 @@ impl Plan {
                 keys.iter().map(|(_, key)| key).chain(aggregates.iter().flat_map(|(_, call)| call.exprs())).collect()
             }
             Self::Join(join) => join.exprs().collect(),
+            Self::Window { partition, order, calls, .. } => {
+                let keys = partition.iter().chain(order.iter().map(|key| &key.expr));
+                keys.chain(calls.iter().flat_map(|(_, call)| call.exprs())).collect()
+            }
+            Self::Expand { projections, .. } => projections.iter().flatten().collect(),
+            Self::Unnest { lists, .. } => lists.iter().map(|(_, list)| list).collect(),
             Self::Sort { keys, .. } | Self::TopK { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
-            Self::Limit { .. } | Self::Union { .. } | Self::Shared { .. } => Vec::new(),
+            Self::Limit { .. } | Self::Union { .. } | Self::Shared { .. } | Self::Series { .. } => Vec::new(),
+            Self::Recursive { .. } | Self::WorkingTable { .. } => Vec::new(),
         }
     }
 
@@ -58,11 +71,18 @@ impl Plan {
                 let arguments = aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut());
                 keys.iter_mut().map(|(_, key)| key).chain(arguments).collect()
             }
+            Self::Window { partition, order, calls, .. } => {
+                let keys = partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr));
+                keys.chain(calls.iter_mut().flat_map(|(_, call)| call.exprs_mut())).collect()
+            }
+            Self::Expand { projections, .. } => projections.iter_mut().flatten().collect(),
+            Self::Unnest { lists, .. } => lists.iter_mut().map(|(_, list)| list).collect(),
             Self::Join(Join { keys, residual, .. }) => {
                 keys.iter_mut().flat_map(|key| [&mut key.left, &mut key.right]).chain(residual).collect()
             }
             Self::Sort { keys, .. } | Self::TopK { keys, .. } => keys.iter_mut().map(|key| &mut key.expr).collect(),
-            Self::Limit { .. } | Self::Union { .. } | Self::Shared { .. } => Vec::new(),
+            Self::Limit { .. } | Self::Union { .. } | Self::Shared { .. } | Self::Series { .. } => Vec::new(),
+            Self::Recursive { .. } | Self::WorkingTable { .. } => Vec::new(),
         }
     }
 
@@ -71,6 +91,8 @@ impl Plan {
         match self {
             Self::Join(Join { kind: JoinKind::Mark(mark), .. }) => vec![mark.clone()],
             Self::Join(_) | Self::Filter { .. } | Self::Sort { .. } | Self::Limit { .. } | Self::TopK { .. } => vec![],
+            Self::Window { calls, .. } => calls.iter().map(|(field, _)| field.clone()).collect(),
+            Self::Unnest { lists, .. } => lists.iter().map(|(field, _)| field.clone()).collect(),
             _ => self.fields(),
         }
     }
@@ -82,7 +104,11 @@ impl Plan {
         match self {
             Self::Scan(scan) => firsts(&mut scan.columns).collect(),
             Self::Values { fields, .. } | Self::Union { fields, .. } => fields.iter_mut().collect(),
-            Self::Project { columns, .. } => firsts(columns).collect(),
+            Self::Expand { fields, .. } | Self::Recursive { fields, .. } => fields.iter_mut().collect(),
+            Self::WorkingTable { fields, .. } => fields.iter_mut().collect(),
+            Self::Series { field, .. } => vec![field],
+            Self::Window { calls, .. } => firsts(calls).collect(),
+            Self::Project { columns, .. } | Self::Unnest { lists: columns, .. } => firsts(columns).collect(),
             Self::Shared { columns, .. } => firsts(columns).collect(),
             Self::Aggregate { keys, aggregates, .. } => firsts(keys).chain(firsts(aggregates)).collect(),
             Self::Join(Join { kind: JoinKind::Mark(mark), .. }) => vec![mark],

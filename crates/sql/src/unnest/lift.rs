@@ -29,6 +29,12 @@ impl Lifted {
         Self { plan, conditions: same_values(outer, copies), is_exact: true }
     }
 
+    /// The fields of `plan` that the conditions read.
+    fn tested(&self) -> Vec<Field> {
+        let available = self.plan.columns();
+        self.conditions.iter().flat_map(Expr::columns).filter(|field| available.has(field)).unique().cloned().collect()
+    }
+
     pub fn map(self, change: impl FnOnce(Plan) -> Plan) -> Self {
         Self { plan: change(self.plan), ..self }
     }
@@ -79,9 +85,7 @@ impl<'a> Lifter<'a> {
             Plan::Project { input, mut columns } => {
                 let input = self.lift(*input)?;
                 let input = self.prepare(input, columns.iter_mut().map(|(_, expr)| expr).collect(), false);
-                let available = input.plan.columns();
-                let tested = input.conditions.iter().flat_map(Expr::columns).filter(|field| available.has(field));
-                columns.extend(unchanged(tested.cloned()));
+                columns.extend(unchanged(input.tested()));
                 input.map(|plan| plan.project(columns.into_iter().unique_by(|(field, _)| field.id)))
             }
             Plan::Aggregate { input, keys, aggregates } if keys.is_empty() => {
@@ -99,14 +103,47 @@ impl<'a> Lifter<'a> {
                 input.map(|plan| plan.aggregate(keys, aggregates))
             }
             Plan::Join(join) => self.lift_join(join, &references)?,
-            // Nothing above can tell the order, since a limit is refused.
+            // A limit has already taken the order that it needs, and nothing else can tell it.
             Plan::Sort { input, .. } => self.lift(*input)?,
-            Plan::Limit { .. } | Plan::TopK { .. } => return Err(Error::unsupported("LIMIT in a correlated subquery")),
+            Plan::Limit { input, offset, count } => self.lift(input.numbered_limit(offset, count, self.ids))?,
+            Plan::Window { input, mut partition, mut order, mut calls } => {
+                let input = self.lift(*input)?;
+                let keys = partition.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr));
+                let exprs = keys.chain(calls.iter_mut().flat_map(|(_, call)| call.exprs_mut()));
+                let (input, parts) = self.partition(input, exprs);
+                partition.extend(parts.into_iter().map(Expr::from));
+                input.map(|plan| Plan::Window { input: Box::new(plan), partition, order, calls })
+            }
+            Plan::Unnest { input, mut lists } => {
+                let input = self.lift(*input)?;
+                let input = self.prepare(input, lists.iter_mut().map(|(_, list)| list).collect(), false);
+                input.map(|plan| Plan::Unnest { input: Box::new(plan), lists })
+            }
+            Plan::Expand { input, mut fields, mut projections } => {
+                let input = self.lift(*input)?;
+                let input = self.prepare(input, projections.iter_mut().flatten().collect(), false);
+                let tested = input.tested();
+                projections.iter_mut().for_each(|it| it.extend(tested.iter().cloned().map(Expr::from)));
+                let copies = tested.iter().map(|field| self.ids.like(field)).collect_vec();
+                fields.extend(copies.clone());
+                let substitution: Substitution = tested.into_iter().zip(copies).collect();
+                let mut lifted = input.map(|plan| Plan::Expand { input: Box::new(plan), fields, projections });
+                lifted.conditions.iter_mut().for_each(|condition| substitution.apply(condition));
+                lifted
+            }
             Plan::Union { inputs, fields } => {
                 let inputs = inputs.into_iter().map(|input| self.for_whole_domain(input, &references));
                 let inputs = inputs.collect::<Result<_>>()?;
                 let copies = references.iter().map(|field| self.ids.like(field)).collect_vec();
                 Lifted::tied(Plan::Union { inputs, fields: [fields, copies.clone()].concat() }, &references, &copies)
+            }
+            Plan::Recursive { id, anchor, step, distinct, fields } => {
+                let anchor = Box::new(self.for_whole_domain(*anchor, &references)?);
+                let step = self.tie_working_table(*step, id, &references)?;
+                let step = Box::new(self.for_whole_domain(step, &references)?);
+                let copies = references.iter().map(|field| self.ids.like(field)).collect_vec();
+                let fields = [fields, copies.clone()].concat();
+                Lifted::tied(Plan::Recursive { id, anchor, step, distinct, fields }, &references, &copies)
             }
             Plan::Shared { id, input, mut columns } => {
                 if !self.shared.contains_key(&id) {
@@ -118,8 +155,31 @@ impl<'a> Lifter<'a> {
                 columns.extend(copies.iter().cloned().zip(shared.fields().split_off(input.fields().len())));
                 Lifted::tied(shared.read_columns(columns), &references, &copies)
             }
-            Plan::Scan(_) | Plan::Values { .. } => return Err(Error::internal("a leaf reads an outer column")),
+            Plan::Scan(_)
+            | Plan::Values { .. }
+            | Plan::Series { .. }
+            | Plan::WorkingTable { .. }
+            | Plan::TopK { .. } => {
+                return Err(Error::internal("a leaf or a top-k reads an outer column"));
+            }
         })
+    }
+
+    /// Makes the step of a recursive query read only the rows that belong to the outer row at hand.
+    fn tie_working_table(&self, mut step: Plan, recursion: u32, references: &[Field]) -> Result<Plan> {
+        step.rewrite_roots(&mut |root| {
+            root.rewrite(&mut |node| {
+                if let Plan::WorkingTable { id, fields } = node
+                    && *id == recursion
+                {
+                    let (own, copies) = (fields.clone(), references.iter().map(|it| self.ids.like(it)).collect_vec());
+                    fields.extend(copies.clone());
+                    *node = node.take().filter(same_values(references, &copies)).select(own);
+                }
+                Ok(())
+            })
+        })?;
+        Ok(step)
     }
 
     fn filter(&self, mut input: Lifted, conditions: Vec<Expr>) -> Lifted {
@@ -141,6 +201,9 @@ impl<'a> Lifter<'a> {
             JoinKind::Right => (JoinKind::Left, *join.right, *join.left),
             kind => (kind, *join.left, *join.right),
         };
+        if matches!(kind, JoinKind::AsOf { .. }) {
+            return Err(Error::unsupported("an ASOF JOIN that reads an outer query's columns"));
+        }
         if kind == JoinKind::Full {
             return self.lift_full_join(left, right, conditions, references);
         }

@@ -298,6 +298,6 @@ impl Class {
 
 impl Attachment {
     pub fn may_group(&self, side: Side) -> bool {
-        side == Side::Right || self.kind != JoinKind::Single
+        side == Side::Right || !self.kind.must_group_right()
     }
 }
