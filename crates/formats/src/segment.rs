@@ -156,9 +156,9 @@ impl ColumnReader for Arc<Encoded> {
             &Encoded::Offsets { bounds: (min, max), ref offsets, ref nulls } => {
                 let ints = match (i32::try_from(min), i32::try_from(max)) {
                     (Ok(min), Ok(_)) => {
-                        Ints::I32(offsets.map(rows, selection, |offset| min.wrapping_add_unsigned(offset)))
+                        Ints::I32(offsets.map(rows, selection, move |offset| min.wrapping_add_unsigned(offset)))
                     }
-                    _ => Ints::I64(offsets.map(rows, selection, |offset| min + i64::from(offset))),
+                    _ => Ints::I64(offsets.map(rows, selection, move |offset| min + i64::from(offset))),
                 };
                 Column::from_ints(ints, selected(nulls))
             }
@@ -185,7 +185,7 @@ impl Narrow {
         &self,
         rows: Range<usize>,
         selection: &Selection,
-        widen: impl Fn(u32) -> R,
+        widen: impl Fn(u32) -> R + Copy,
     ) -> ScalarBuffer<R> {
         match self {
             Self::U8(values) => selection.map(&values[rows], move |value| widen(value.into())),

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{Compression, Encoding};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetStatisticsPolicy, RowGroupMetaData};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetStatisticsPolicy,
+    RowGroupMetaData,
+};
 use rddql_expr::{Result, Type};
 
 use super::pages::Codec;
@@ -44,7 +48,10 @@ impl ParquetFile {
     pub fn open(path: PathBuf) -> Result<Self> {
         let source = Source::open(&path)?;
         let options = ArrowReaderOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let metadata = source.guard(|| ArrowReaderMetadata::load(&source, options))?;
+        let footer = ParquetMetaDataReader::new().with_metadata_options(Some(options.metadata_options().clone()));
+        let metadata = source.guard(|| {
+            ArrowReaderMetadata::try_new(Arc::new(with_true_total(footer.parse_and_finish(&source)?)), options)
+        })?;
         if !metadata.metadata().row_groups().iter().all(is_consistent) {
             return Err(source.reject("its footer contradicts itself"));
         }
@@ -108,6 +115,19 @@ impl ParquetFile {
             nullable,
         })
     }
+}
+
+/// Some writers leave the file's number of rows at zero, and then the Arrow reader gives none.
+fn with_true_total(footer: ParquetMetaData) -> ParquetMetaData {
+    let total = footer.row_groups().iter().fold(0i64, |rows, group| rows.saturating_add(group.num_rows()));
+    let file = footer.file_metadata();
+    if file.num_rows() == total {
+        return footer;
+    }
+    let (writer, pairs) = (file.created_by().map(str::to_owned), file.key_value_metadata().cloned());
+    let file =
+        FileMetaData::new(file.version(), total, writer, pairs, file.schema_descr_ptr(), file.column_orders().cloned());
+    ParquetMetaData::new(file, footer.into_builder().take_row_groups())
 }
 
 fn is_consistent(group: &RowGroupMetaData) -> bool {

@@ -155,7 +155,7 @@ fn view(padded: &[u8], start: usize, len: usize) -> u128 {
 fn little_endian<T: ArrowNativeType, const N: usize>(
     data: &Padded,
     selection: &Selection,
-    convert: impl Fn([u8; N]) -> T,
+    convert: impl Fn([u8; N]) -> T + Copy,
 ) -> ScalarBuffer<T> {
     if cfg!(target_endian = "little") && data.buffer.as_ptr().cast::<T>().is_aligned() {
         return selection.values(ScalarBuffer::new(data.buffer.clone(), 0, selection.window()));

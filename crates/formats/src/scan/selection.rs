@@ -97,11 +97,11 @@ impl Selection {
     }
 
     /// `convert` of the selected ones of a value for each row.
-    pub fn map<T: Copy, R: ArrowNativeType>(&self, values: &[T], convert: impl Fn(T) -> R) -> ScalarBuffer<R> {
+    pub fn map<T: Copy, R: ArrowNativeType>(&self, values: &[T], convert: impl Fn(T) -> R + Copy) -> ScalarBuffer<R> {
         if self.is_sparse() {
             simd::map(self.positions(), |row| convert(values[row as usize])).into()
         } else {
-            self.values(vectorised!(simd::map(values, &convert)).into())
+            self.values(vectorised!(simd::map(values, convert)).into())
         }
     }
 

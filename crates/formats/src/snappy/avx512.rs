@@ -28,8 +28,8 @@ const BLOCK_TAGS: usize = STRIDE / 2;
 const BATCH_BLOCKS: usize = 32;
 /// The most bytes that a listed tag yields.
 const MAX_TAG_OUTPUT: usize = 64;
-/// How many batches go to [`tags`] when [`words`] has not suited one.
-const BATCHES_BEFORE_RETRY: usize = 16;
+/// Up to two to this power of batches go to [`tags`] before [`words`] has another try.
+const MAX_BACKOFF: u32 = 6;
 /// [`runs`] counts 4 for each tag that breaks a run, takes off 1 for each word in one, and gives up at this count.
 const MAX_STRAYS: usize = 64;
 /// Marks an offset whose move needs care. It makes the offset look out of range, so one test covers both.
@@ -67,8 +67,7 @@ macro_rules! bytes {
 pub(super) enum Decoder {
     Runs,
     Words,
-    /// For this many batches, before [`words`] has another try.
-    Tags(usize),
+    Tags,
 }
 
 /// A 32-bit field of each tag of a batch, with room for the whole register that brings the last of them.
@@ -95,16 +94,16 @@ struct List {
 
 for_avx512! {
     fn decode(stream: &mut Stream) -> Option<()> {
-        let (mut list, mut decoder) = (List::default(), Decoder::Words);
+        let (mut list, mut decoder, mut misfits) = (List::default(), Decoder::Words, 0);
         while blocks(stream) > 0 {
-            decoder = match decoder {
-                Decoder::Runs => runs(stream).map(|()| Decoder::Words)?,
-                Decoder::Words | Decoder::Tags(0) => words(stream, &mut list)?,
-                Decoder::Tags(batches) => tags(stream, &mut list).map(|()| Decoder::Tags(batches - 1))?,
-            };
-            if !stream.input.is_empty() {
-                stream.step()?;
+            match decoder {
+                Decoder::Runs => runs(stream)?,
+                Decoder::Words => {}
+                // One odd batch among numbers costs one batch of tags, and text is seldom tried as words.
+                Decoder::Tags => (0..1 << misfits.min(MAX_BACKOFF)).try_for_each(|_| tags(stream, &mut list))?,
             }
+            misfits = if decoder == Decoder::Tags { misfits + 1 } else { 0 };
+            decoder = words(stream, &mut list)?;
         }
         Some(())
     }
@@ -214,9 +213,9 @@ for_avx512! {
 
     /// Decodes a batch as words, and says which decoder would have suited it.
     fn words(stream: &mut Stream, list: &mut List) -> Option<Decoder> {
-        let (places, blocks) = (bytes!(|place| place), blocks(stream));
+        let blocks @ 1.. = blocks(stream) else { return Some(Decoder::Words) };
+        let (places, input) = (bytes!(|place| place), stream.input);
         let (mut entry, mut consumed, mut count) = (_mm512_setzero_si512(), 0, 0);
-        let input = stream.input;
         let survey = |start: usize| {
             let block = load(&input[start..]);
             let has_literal = _mm512_testn_epi8_mask(block, _mm512_set1_epi8(!0b1100));
@@ -278,8 +277,9 @@ for_avx512! {
         })?;
         // SAFETY: the words have completed the output up to `end`.
         unsafe { stream.output.set_len(end) };
+        step_over_stop(stream)?;
         Some(match count {
-            _ if irregular * 8 > count || count < blocks.min(8) => Decoder::Tags(BATCHES_BEFORE_RETRY),
+            _ if irregular * 8 > count || count < blocks.min(8) => Decoder::Tags,
             32.. if sources[..32].iter().filter(|&&offset| offset == 8).count() >= 28 => Decoder::Runs,
             _ => Decoder::Words,
         })
@@ -287,6 +287,7 @@ for_avx512! {
 
     /// Decodes a batch a tag at a time.
     fn tags(stream: &mut Stream, list: &mut List) -> Option<()> {
+        let blocks @ 1.. = blocks(stream) else { return Some(()) };
         let (places, stride, input) = (bytes!(|place| place), _mm512_set1_epi8(STRIDE as i8), stream.input);
         let (mut entry, mut consumed, mut count) = (_mm512_setzero_si512(), 0, 0);
         let survey = |start: usize| {
@@ -301,7 +302,7 @@ for_avx512! {
             (block, next, _mm512_mask_mov_epi8(places, _mm512_cmplt_epu8_mask(next, stride), next))
         };
         let mut ahead = survey(0);
-        for start in (0..blocks(stream) * STRIDE).step_by(STRIDE) {
+        for start in (0..blocks * STRIDE).step_by(STRIDE) {
             let (block, next, jump) = std::mem::replace(&mut ahead, survey(start + STRIDE));
             let (starts, jump) = follow(jump, entry);
             let last = look_up(look_up(jump, jump), entry);
@@ -327,8 +328,8 @@ for_avx512! {
         for tag in 0..count.next_multiple_of(16).min(sources.len()) {
             let (is_literal, (offset, len)) = (sources[tag] as u8 & 3 == LITERAL, copy_fields(sources[tag]));
             let is_irregular = len > MOVE as u32 || !is_literal && offset < len;
-            (sources[tag], literals[tag]) = if is_literal { (0, literals[tag]) } else { (offset, 0) };
-            sources[tag] |= if is_irregular { IRREGULAR } else { 0 };
+            sources[tag] = select_unpredictable(is_literal, 0, offset) | if is_irregular { IRREGULAR } else { 0 };
+            literals[tag] = select_unpredictable(is_literal, literals[tag], 0);
             lengths[tag] = len;
         }
 
@@ -355,8 +356,14 @@ for_avx512! {
         })?;
         // SAFETY: the moves have completed the output up to `end`.
         unsafe { stream.output.set_len(end) };
-        Some(())
+        step_over_stop(stream)
     }
+}
+
+/// Decodes the tag that a batch may have stopped at.
+#[inline]
+fn step_over_stop(stream: &mut Stream) -> Option<()> {
+    if stream.input.is_empty() { Some(()) } else { stream.step() }
 }
 
 /// Calls `step` with each number below `count`, four to a turn of the loop.

@@ -125,5 +125,5 @@ fn each_kind_of_column_goes_to_its_own_decoder() {
     assert_eq!(suited((0..20_000u64).flat_map(u64::to_le_bytes).collect()), avx512::Decoder::Runs);
     assert_eq!(suited((0..20_000).flat_map(|_| rng.u64(..1 << 21).to_le_bytes()).collect()), avx512::Decoder::Words);
     let text = (0..20_000).flat_map(|_| format!("word number {} ", rng.u8(..)).into_bytes());
-    assert!(matches!(suited(text.collect()), avx512::Decoder::Tags(_)));
+    assert_eq!(suited(text.collect()), avx512::Decoder::Tags);
 }
