@@ -19,7 +19,7 @@ mod sort;
 mod source;
 
 pub use lower::lower;
-pub use source::{Source, Sources};
+pub use source::{MemoryTable, Source, Sources};
 
 use rddql_expr::Batch;
 use rddql_rdd::{Chunks, Measure, Result, Step};

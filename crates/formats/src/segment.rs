@@ -65,6 +65,10 @@ impl Segment {
         self.rows
     }
 
+    pub fn statistics(&self, column: usize) -> &ColumnStatistics {
+        &self.columns[column].1
+    }
+
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(|(column, _)| column.bytes()).sum()

@@ -8,16 +8,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rddql_exec::{Source, Sources};
-use rddql_expr::{ColumnStatistics, Error, Result, Type};
+use rddql_exec::{MemoryTable, Source, Sources};
+use rddql_expr::{ColumnStatistics, Error, Result, Type, Value};
 use rddql_formats::Table;
-use rddql_sql::{Catalog, TableInfo};
+use rddql_rdd::Context;
+use rddql_sql::{Catalog, ColumnDefinition, IfExists, Plan, TableInfo, View};
+
+use crate::Query;
+use crate::query::{Output, Planned};
+use crate::settings::Settings;
 
 /// Where a named table's rows are kept.
 #[derive(Clone)]
 pub(crate) enum Origin {
     Path(PathBuf),
     Generated(Arc<dyn Table>),
+    /// Made by `CREATE TABLE`. The definitions are shared by all its versions, and by no other table.
+    Created(Arc<MemoryTable>, Arc<[ColumnDefinition]>),
+    View(View),
 }
 
 #[derive(Clone)]
@@ -33,6 +41,7 @@ struct Entry {
 pub(crate) struct Opened {
     pub table: Arc<dyn Table>,
     pub source: Source,
+    pub definitions: Option<Arc<[ColumnDefinition]>>,
 }
 
 /// The tables by their lower-case names.
@@ -45,11 +54,47 @@ impl Tables {
             let [old, new] = [&known.origin, &origin].map(|origin| match origin {
                 Origin::Path(path) => path.display().to_string(),
                 Origin::Generated(_) => "the built-in TPC-H table".into(),
+                Origin::Created(..) => "a created table".into(),
+                Origin::View(_) => "a view".into(),
             });
             return Err(Error::invalid(format_args!("{old} and {new} would both be the table \"{name}\"")));
         }
         self.0.insert(name.to_lowercase(), Entry { name: name.into(), origin, cached: None });
         Ok(())
+    }
+
+    /// Whether `CREATE` should go on to make a table or view of this name.
+    pub fn admits(&self, name: &str, is_view: bool, if_exists: IfExists) -> Result<bool> {
+        let Some(known) = self.0.get(&name.to_lowercase()) else { return Ok(true) };
+        let is_same_kind = matches!(known.origin, Origin::View(_)) == is_view;
+        let kind = if is_view == is_same_kind { "view" } else { "table" };
+        let hint = match if_exists {
+            IfExists::Keep => return Ok(false),
+            IfExists::Replace if is_same_kind => return Ok(true),
+            IfExists::Fail if is_same_kind => "use CREATE OR REPLACE".to_string(),
+            _ => format!("use DROP {} first", kind.to_uppercase()),
+        };
+        Err(Error::invalid(format_args!("the {kind} \"{}\" already exists", known.name)).with_hint(hint))
+    }
+
+    pub fn create(&mut self, name: &str, origin: Origin, if_exists: IfExists) -> Result<()> {
+        if self.admits(name, matches!(origin, Origin::View(_)), if_exists)? {
+            self.0.insert(name.to_lowercase(), Entry { name: name.into(), origin, cached: None });
+        }
+        Ok(())
+    }
+
+    /// Forgets a name. No file is touched.
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(&name.to_lowercase());
+    }
+
+    /// The rows of a created table, if it is still the one that has these definitions.
+    pub fn rows_mut(&mut self, name: &str, definitions: &Arc<[ColumnDefinition]>) -> Result<&mut MemoryTable> {
+        match self.0.get_mut(&name.to_lowercase()).map(|entry| &mut entry.origin) {
+            Some(Origin::Created(table, own)) if Arc::ptr_eq(own, definitions) => Ok(Arc::make_mut(table)),
+            _ => Err(Error::invalid(format_args!("the table \"{name}\" was dropped while the statement ran"))),
+        }
     }
 
     pub fn set_cached(&mut self, name: &str, cached: Option<Opened>) -> Result<()> {
@@ -59,15 +104,23 @@ impl Tables {
     }
 }
 
-/// The tables as they were when a statement began. It opens each at most once.
+/// The tables and settings as they were when a statement began. It opens each table at most once.
 pub(crate) struct Snapshot {
-    tables: Arc<Tables>,
+    pub tables: Arc<Tables>,
+    pub settings: Settings,
+    pub context: Context,
     opened: Mutex<HashMap<String, Opened>>,
 }
 
 impl Snapshot {
-    pub fn new(tables: Arc<Tables>) -> Self {
-        Self { tables, opened: Mutex::default() }
+    pub fn new(tables: Arc<Tables>, settings: Settings, context: Context) -> Self {
+        Self { tables, settings, context, opened: Mutex::default() }
+    }
+
+    /// Optimizes a query and builds its lineage.
+    pub fn plan(&self, query: rddql_sql::Query, output: Output) -> Result<Query> {
+        let plan = rddql_sql::optimize(query.plan, self, &self.settings.planning)?;
+        Query::new(Planned { plan, names: query.names }, output, self)
     }
 
     /// The table with this name, or else at this path.
@@ -78,13 +131,20 @@ impl Snapshot {
         if let Some(known) = entry.and_then(|entry| entry.cached.as_ref()).or(opened.get(key)) {
             return Ok(Some(known.clone()));
         }
+        let mut definitions = None;
         let table = match entry.map(|entry| &entry.origin) {
+            Some(Origin::Created(table, own)) => {
+                definitions = Some(own.clone());
+                table.clone()
+            }
+            Some(Origin::View(_)) => return Ok(None),
             Some(Origin::Generated(table)) => table.clone(),
             Some(Origin::Path(path)) => rddql_formats::open(path)?,
             None if name.contains(['.', '/', '\\', '*']) => rddql_formats::open(Path::new(name))?,
             None => return Ok(None),
         };
-        Ok(Some(opened.entry(key.into()).or_insert(Opened { source: Source::Stored(table.clone()), table }).clone()))
+        let table = Opened { source: Source::Stored(table.clone()), table, definitions };
+        Ok(Some(opened.entry(key.into()).or_insert(table).clone()))
     }
 
     pub fn open(&self, name: &str) -> Result<Opened> {
@@ -95,6 +155,18 @@ impl Snapshot {
 impl Catalog for Snapshot {
     fn table(&self, name: &str) -> Result<Option<Arc<dyn TableInfo>>> {
         Ok(self.find(name)?.map(|opened| Arc::new(opened) as _))
+    }
+
+    fn view(&self, name: &str) -> Option<View> {
+        if let Origin::View(view) = &self.tables.0.get(&name.to_lowercase())?.origin {
+            Some(view.clone())
+        } else {
+            None
+        }
+    }
+
+    fn evaluate(&self, plan: Plan) -> Result<Vec<Vec<Value>>> {
+        self.plan(rddql_sql::Query { plan, names: Vec::new() }, Output::Rows)?.rows()?.collect()
     }
 
     fn table_names(&self) -> Vec<String> {
@@ -119,5 +191,9 @@ impl TableInfo for Opened {
 
     fn statistics(&self, column: usize) -> ColumnStatistics {
         self.table.statistics(column)
+    }
+
+    fn definitions(&self) -> Option<&[ColumnDefinition]> {
+        self.definitions.as_deref()
     }
 }

@@ -12,11 +12,13 @@ mod catalog;
 mod query;
 mod session;
 mod settings;
+mod statement;
 
 pub use arrow;
 pub use query::Query;
 pub use rddql_expr::{Error, Position, Result, Span, Type, Value};
 pub use rddql_rdd as rdd;
+pub use rddql_sql::Parameter;
 pub use session::{Session, SessionBuilder};
 
 /// A job's failure in SQL's terms. Most are errors of our own that a task raised.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use itertools::{Either, Itertools};
-use rddql_exec::Sources;
 use rddql_expr::{Batch, Column, Error, Result, Type, Value};
-use rddql_rdd::{Cancellation, Context, JoinStrategy, Rdd, Stages};
-use rddql_sql::Plan;
+use rddql_rdd::{Cancellation, Rdd, Stages};
+use rddql_sql::{Parameter, Parameters, ParsedStatement, Plan};
 
-use crate::job_error;
+use crate::catalog::Snapshot;
+use crate::{Session, job_error};
 
 /// An optimized plan with the names of its columns: all that another process needs to build the same lineage.
 pub(crate) struct Planned {
@@ -41,26 +41,57 @@ pub struct Query {
     planned: Planned,
     output: Output,
     columns: Vec<(String, Type)>,
-    lineage: Rdd<Batch>,
+    pub(crate) lineage: Rdd<Batch>,
     cancellation: Cancellation,
+    /// A statement with parameters, which is planned once they have values.
+    unbound: Option<(Session, Arc<ParsedStatement>)>,
 }
 
 impl Query {
-    pub(crate) fn new(
-        planned: Planned,
-        output: Output,
-        sources: &dyn Sources,
-        context: &Context,
-        strategy: JoinStrategy,
-    ) -> Result<Self> {
+    pub(crate) fn new(planned: Planned, output: Output, snapshot: &Snapshot) -> Result<Self> {
         let columns = match output {
             Output::Rows => {
                 planned.names.iter().cloned().zip(planned.plan.fields().into_iter().map(|field| field.ty)).collect()
             }
             Output::Explanation { .. } => vec![("plan".into(), Type::Text)],
         };
-        let lineage = rddql_exec::lower(&planned.plan, sources, context, strategy)?;
-        Ok(Self { planned, output, columns, lineage, cancellation: Cancellation::default() })
+        let lineage = rddql_exec::lower(&planned.plan, snapshot, &snapshot.context, snapshot.settings.join_strategy)?;
+        Ok(Self { planned, output, columns, lineage, cancellation: Cancellation::default(), unbound: None })
+    }
+
+    pub(crate) fn unbound(session: &Session, statement: ParsedStatement) -> Result<Self> {
+        let unbound = Some((session.clone(), Arc::new(statement)));
+        Ok(Self { unbound, ..Self::new(Planned::nothing(), Output::Rows, &session.snapshot())? })
+    }
+
+    /// The statement with these values for `$1`, `$2` and so on, or for each `?` in turn. It can be bound many times.
+    ///
+    /// ```
+    /// let query = rddql::Session::new()?.sql("SELECT $1 + $2")?;
+    /// assert_eq!(query.bind([1, 2])?.rows()?.next().unwrap()?, [rddql::Value::Int(3)]);
+    /// # Ok::<(), rddql::Error>(())
+    /// ```
+    pub fn bind(&self, values: impl IntoIterator<Item = impl Into<Parameter>>) -> Result<Self> {
+        self.bind_to(&Parameters::positional(values))
+    }
+
+    /// [`Query::bind`] for parameters with names, such as `$city`.
+    pub fn bind_named(
+        &self,
+        values: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Parameter>)>,
+    ) -> Result<Self> {
+        self.bind_to(&Parameters::named(values))
+    }
+
+    fn bind_to(&self, parameters: &Parameters) -> Result<Self> {
+        let (session, statement) =
+            self.unbound.as_ref().ok_or_else(|| Error::invalid("there is no parameter to bind"))?;
+        session.execute(statement, parameters)
+    }
+
+    fn check_bound(&self) -> Result<()> {
+        let unbound = || Error::invalid("the statement's parameters have no values").with_hint("call bind".to_string());
+        self.unbound.as_ref().map_or(Ok(()), |_| Err(unbound()))
     }
 
     /// The name and type of each column. A statement that gives no result, such as `SET`, has none.
@@ -122,10 +153,12 @@ impl Query {
 
     /// The optimized plan, for [`Session::query_from_bytes`](crate::Session::query_from_bytes) in this version.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.check_bound()?;
         postcard::to_stdvec(&(&self.planned.plan, &self.planned.names)).map_err(Error::internal)
     }
 
     fn run(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
+        self.check_bound()?;
         let chunks = self.lineage.stream(self.cancellation.clone()).map_err(job_error)?;
         Ok(chunks.map(|chunk| chunk.map_err(job_error)).flatten_ok())
     }

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::RwLock;
-use rddql_exec::Source;
 use rddql_expr::{Error, Result};
 use rddql_rdd::Context;
-use rddql_sql::{ParsedStatement, Statement};
+use rddql_sql::Parameters;
 
-use crate::catalog::{Opened, Origin, Snapshot, Tables};
+use crate::catalog::{Origin, Snapshot, Tables};
 use crate::query::{Output, Planned};
 use crate::settings::Settings;
 use crate::{Query, job_error};
@@ -101,9 +100,11 @@ impl Session {
     }
 
     /// Plans one statement. A query runs when its result is asked for; any other statement has run on return.
+    /// One with parameters waits for [`Query::bind`].
     pub fn sql(&self, sql: &str) -> Result<Query> {
         match rddql_sql::parse(sql).collect::<Result<Vec<_>>>()?.into_iter().exactly_one() {
-            Ok(statement) => self.execute(&statement),
+            Ok(statement) if statement.has_parameters() => Query::unbound(self, statement),
+            Ok(statement) => self.execute(&statement, &Parameters::default()),
             Err(statements) => Err(Error::invalid(format_args!("expected one statement, not {}", statements.count()))),
         }
     }
@@ -111,50 +112,29 @@ impl Session {
     /// [`Session::sql`] of each statement of a script, one at each step of the iterator.
     pub fn script(&self, sql: &str) -> impl Iterator<Item = Result<Query>> + use<> {
         let session = self.clone();
-        rddql_sql::parse(sql).map(move |statement| session.execute(&statement?))
+        rddql_sql::parse(sql).map(move |statement| session.execute(&statement?, &Parameters::default()))
     }
 
     /// The query that [`Query::to_bytes`] gave, over this session's tables of the same names.
     pub fn query_from_bytes(&self, bytes: &[u8]) -> Result<Query> {
-        let (tables, settings) = self.snapshot();
-        Query::new(Planned::from_bytes(bytes)?, Output::Rows, &tables, &self.context, settings.join_strategy)
+        Query::new(Planned::from_bytes(bytes)?, Output::Rows, &self.snapshot())
     }
 
-    fn snapshot(&self) -> (Snapshot, Settings) {
+    pub(crate) fn snapshot(&self) -> Snapshot {
         let state = self.state.read();
-        (Snapshot::new(state.tables.clone()), state.settings)
+        Snapshot::new(state.tables.clone(), state.settings, self.context.clone())
+    }
+
+    pub(crate) fn set(&self, name: &str, value: &str) -> Result<()> {
+        self.state.write().settings.set(name, value)
     }
 
     /// Makes all of a change or none, and leaves running statements their tables.
-    fn change_tables(&self, change: impl FnOnce(&mut Tables) -> Result<()>) -> Result<()> {
+    pub(crate) fn change_tables(&self, change: impl FnOnce(&mut Tables) -> Result<()>) -> Result<()> {
         let mut state = self.state.write();
         let mut tables = Tables::clone(&state.tables);
         change(&mut tables)?;
         state.tables = Arc::new(tables);
         Ok(())
-    }
-
-    fn execute(&self, statement: &ParsedStatement) -> Result<Query> {
-        let (tables, settings) = self.snapshot();
-        let plan = |query: rddql_sql::Query, output| {
-            let planned =
-                Planned { plan: rddql_sql::optimize(query.plan, &tables, &settings.planning)?, names: query.names };
-            Query::new(planned, output, &tables, &self.context, settings.join_strategy)
-        };
-        match rddql_sql::bind(statement, &tables, &settings.planning)? {
-            Statement::Query(query) => return plan(query, Output::Rows),
-            Statement::Explain { query, analyze } => return plan(query, Output::Explanation { analyze }),
-            Statement::Set { name, value } => self.state.write().settings.set(&name, &value)?,
-            Statement::Cache { table } => self.cache(&table, tables.open(&table)?)?,
-            Statement::Uncache { table } => self.change_tables(|tables| tables.set_cached(&table, None))?,
-        }
-        Query::new(Planned::nothing(), Output::Rows, &tables, &self.context, settings.join_strategy)
-    }
-
-    fn cache(&self, name: &str, Opened { table, source }: Opened) -> Result<()> {
-        let Source::Stored(stored) = source else { return Ok(()) };
-        let segments = Source::segments(&self.context, stored);
-        segments.collect().map_err(job_error)?;
-        self.change_tables(|tables| tables.set_cached(name, Some(Opened { table, source: Source::Loaded(segments) })))
     }
 }

@@ -2,15 +2,24 @@
 
 use std::sync::Arc;
 
-use rddql_expr::{ColumnStatistics, Result, Type};
+use rddql_expr::{ColumnStatistics, Result, Type, Value};
+use sqlparser::ast;
+
+use crate::Plan;
 
 /// The tables that a statement can name.
 pub trait Catalog {
     /// The table with this name, in any letter case, or `None` if there is none.
     fn table(&self, name: &str) -> Result<Option<Arc<dyn TableInfo>>>;
 
-    /// Every table's name, to suggest one for a misspelling.
+    /// The view with this name, in any letter case.
+    fn view(&self, name: &str) -> Option<View>;
+
+    /// The name of every table and view.
     fn table_names(&self) -> Vec<String>;
+
+    /// Runs a small query that the shape of a plan depends on, such as the values of a `PIVOT`.
+    fn evaluate(&self, plan: Plan) -> Result<Vec<Vec<Value>>>;
 }
 
 /// The schema and statistics of one table.
@@ -23,4 +32,33 @@ pub trait TableInfo: Send + Sync {
 
     /// What is known of one column. The first call for it may read a little of the table.
     fn statistics(&self, column: usize) -> ColumnStatistics;
+
+    /// The columns as `CREATE TABLE` defined them. Only a table that has these takes `INSERT`.
+    fn definitions(&self) -> Option<&[ColumnDefinition]> {
+        None
+    }
+}
+
+/// One column of `CREATE TABLE`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ColumnDefinition {
+    pub name: String,
+    pub ty: Type,
+    /// `NOT NULL`.
+    pub is_required: bool,
+    pub(crate) default: Option<Arc<ast::Expr>>,
+}
+
+impl ColumnDefinition {
+    pub(crate) fn new(name: String, ty: Type) -> Self {
+        Self { name, ty, is_required: false, default: None }
+    }
+}
+
+/// A stored query. Each use binds it anew, to the tables as they then are.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub(crate) query: Arc<ast::Query>,
+    /// New names for its first columns.
+    pub(crate) names: Vec<String>,
 }

@@ -11,6 +11,7 @@
 mod bind;
 mod catalog;
 mod optimize;
+mod parameters;
 mod parse;
 pub mod plan;
 mod scalar;
@@ -18,9 +19,10 @@ mod scalar;
 mod tests;
 mod unnest;
 
-pub use bind::{Query, Statement, bind};
-pub use catalog::{Catalog, TableInfo};
+pub use bind::{IfExists, Query, Statement, bind};
+pub use catalog::{Catalog, ColumnDefinition, TableInfo, View};
 pub use optimize::optimize;
+pub use parameters::{Parameter, Parameters};
 pub use parse::{ParsedStatement, parse};
 pub use plan::Plan;
 

@@ -199,9 +199,6 @@ impl Lowering<'_> {
         let (mut fields, keys): (Vec<Field>, Vec<Expr>) = keys.iter().cloned().unzip();
         let (results, calls): (Vec<_>, Vec<_>) =
             aggregates.iter().filter(|(field, _)| demand.wants(field)).cloned().unzip();
-        if calls.iter().any(|call| call.distinct) {
-            return Err(Error::internal("a DISTINCT aggregate was not planned as a grouping"));
-        }
         fields.extend(results);
         let demand = Demand { key_filters, ..Demand::default() }
             .reading(keys.iter().chain(calls.iter().flat_map(AggregateCall::exprs)));

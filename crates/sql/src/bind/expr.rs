@@ -1,10 +1,10 @@
 //! Operators and predicates.
 
 use itertools::Itertools;
+use rddql_expr::function::is_scalar;
 use rddql_expr::{Comparison, Error, Expr, Result, Type, common_type};
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
-use super::function::is_scalar;
 use super::subquery::SubqueryKind;
 use super::{Binder, MAX_DEPTH, literal, refuse, types};
 use crate::scalar::ExprExt;
@@ -40,7 +40,7 @@ impl Binder<'_> {
         self.descend(depth(expr), |_| Ok(expr.clone()))
     }
 
-    fn descend(&mut self, levels: usize, bind: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
+    pub(super) fn descend(&mut self, levels: usize, bind: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
         if self.expr_depth + levels > MAX_DEPTH {
             return Err(Error::invalid(format_args!("the expression is more than {MAX_DEPTH} operators deep")));
         }
@@ -55,7 +55,8 @@ impl Binder<'_> {
         use ast::Expr as E;
         match expr {
             E::Identifier(name) => self.column(None, name),
-            E::CompoundIdentifier(parts) if let [table, name] = parts.as_slice() => self.column(Some(table), name),
+            E::CompoundIdentifier(parts) => self.dotted(&parts.iter().collect_vec()),
+            E::Value(value) if let ast::Value::Placeholder(name) = &value.value => self.parameters.value(&name[1..]),
             E::Value(value) => literal::value(&value.value),
             E::TypedString(typed) => literal::typed(typed),
             E::Interval(interval) => self.interval(interval),
@@ -106,6 +107,8 @@ impl Binder<'_> {
                 number if number.ty().is_numeric() || number.ty() == Type::Null => Ok(number),
                 other => Err(Error::invalid(format_args!("\"+\" does not take ({})", other.ty()))),
             },
+            (UnaryOperator::PGPostfixFactorial, _) => self.call("factorial", [operand]),
+            (UnaryOperator::PGAbs, _) => self.call("abs", [operand]),
             _ => call_operator(&op.to_string(), vec![self.expr(operand)?]),
         }
     }
@@ -151,6 +154,13 @@ impl Binder<'_> {
             BinaryOperator::PGILikeMatch => call_operator("ilike", operands),
             BinaryOperator::PGNotLikeMatch => call_operator("like", operands).map(Expr::negated),
             BinaryOperator::PGNotILikeMatch => call_operator("ilike", operands).map(Expr::negated),
+            BinaryOperator::Glob => call_operator("glob", operands),
+            BinaryOperator::PGRegexMatch => call_operator("regexp_full_match", operands),
+            BinaryOperator::PGRegexNotMatch => call_operator("regexp_full_match", operands).map(Expr::negated),
+            BinaryOperator::PGRegexIMatch | BinaryOperator::PGRegexNotIMatch => {
+                let matches = call_operator("regexp_full_match", [operands, vec![Expr::text("i")]].concat());
+                matches.map(negated_if(*op == BinaryOperator::PGRegexNotIMatch))
+            }
             other => call_operator(&other.to_string(), operands),
         }
     }
@@ -159,6 +169,7 @@ impl Binder<'_> {
     fn row(&mut self, expr: &ast::Expr) -> Result<Vec<Expr>> {
         match expr {
             ast::Expr::Tuple(values) => self.exprs(values),
+            ast::Expr::Nested(inner) => self.row(inner),
             single => self.exprs([single]),
         }
     }
@@ -169,6 +180,11 @@ impl Binder<'_> {
     }
 
     fn compare_rows(&mut self, op: Comparison, left: Vec<Expr>, right: Vec<Expr>) -> Result<Expr> {
+        // A row against a single value compares as a struct.
+        if left.len().min(right.len()) == 1 && left.len() != right.len() {
+            let whole = |mut row: Vec<Expr>| if row.len() == 1 { Ok(row.remove(0)) } else { Expr::call("row", row) };
+            return Expr::compare(op, whole(left)?, whole(right)?);
+        }
         if left.len() != right.len() {
             return Err(Error::invalid(format_args!("cannot compare {} values with {}", left.len(), right.len())));
         }
@@ -202,12 +218,17 @@ impl Binder<'_> {
 
     fn between(&mut self, operand: &ast::Expr, low: &ast::Expr, high: &ast::Expr) -> Result<Expr> {
         let operand = self.expr(operand)?;
-        let above = Expr::compare(Comparison::GtEq, self.repeat(&operand)?, self.expr(low)?)?;
-        Ok(Expr::and([above, Expr::compare(Comparison::LtEq, operand, self.expr(high)?)?]))
+        self.reading(operand, |binder, operand| {
+            let above = Expr::compare(Comparison::GtEq, binder.repeat(&operand)?, binder.expr(low)?)?;
+            Ok(Expr::and([above, Expr::compare(Comparison::LtEq, operand, binder.expr(high)?)?]))
+        })
     }
 
     fn membership(&mut self, operand: &ast::Expr, target: &ast::InTarget) -> Result<Expr> {
-        let operands = self.row(operand)?;
+        if let ast::InTarget::Unnest(collection) = target {
+            return self.call("contains", [&**collection, operand]);
+        }
+        let mut operands = self.row(operand)?;
         let list = match target {
             ast::InTarget::Subquery(query) => return self.subquery(SubqueryKind::Any(Comparison::Eq), operands, query),
             ast::InTarget::List(list) => list,
@@ -221,23 +242,36 @@ impl Binder<'_> {
         {
             return Ok(test);
         }
-        let tests = rows.into_iter().map(|row| {
-            let operands = operands.iter().map(|operand| self.repeat(operand)).collect::<Result<_>>()?;
-            self.compare_rows(Comparison::Eq, operands, row)
-        });
-        Ok(Expr::or(tests.collect::<Result<Vec<_>>>()?))
+        self.reading(operands.remove(0), |binder, first| {
+            let tests = rows.into_iter().map(|row| {
+                let operands =
+                    [&first].into_iter().chain(&operands).map(|it| binder.repeat(it)).collect::<Result<_>>()?;
+                binder.compare_rows(Comparison::Eq, operands, row)
+            });
+            Ok(Expr::or(tests.collect::<Result<Vec<_>>>()?))
+        })
     }
 
     fn quantified(&mut self, left: &ast::Expr, op: &BinaryOperator, right: &ast::Expr, for_all: bool) -> Result<Expr> {
-        let (Some(op), ast::Expr::Subquery(query)) = (comparison(op).filter(|op| op.is_strict()), right) else {
-            return Err(Error::unsupported("ANY or ALL other than a comparison with a subquery"));
+        let Some(op) = comparison(op).filter(|op| op.is_strict()) else {
+            return Err(Error::unsupported(format_args!("{op} with ANY or ALL")));
         };
-        let operands = self.row(left)?;
-        let op = if for_all { op.negated() } else { op };
-        self.subquery(SubqueryKind::Any(op), operands, query).map(negated_if(for_all))
+        let (operands, op) = (self.row(left)?, if for_all { op.negated() } else { op });
+        let any = match right {
+            ast::Expr::Subquery(query) => self.subquery(SubqueryKind::Any(op), operands, query),
+            list => self.expr(list).and_then(|list| self.any_element(op, operands, list)),
+        };
+        any.map(negated_if(for_all))
     }
 
     fn cast(&mut self, kind: &ast::CastKind, operand: &ast::Expr, to: &ast::DataType) -> Result<Expr> {
+        if *to == ast::DataType::JSON && matches!(kind, ast::CastKind::Cast | ast::CastKind::DoubleColon) {
+            let operand = self.expr(operand)?;
+            return Expr::call(
+                if matches!(operand.ty(), Type::Text | Type::Null) { "json" } else { "to_json" },
+                vec![operand],
+            );
+        }
         let (operand, to) = (self.expr(operand)?, types::convert(to)?);
         match kind {
             ast::CastKind::Cast | ast::CastKind::DoubleColon => operand.cast(&to),
@@ -251,8 +285,12 @@ impl Binder<'_> {
         whens: &[ast::CaseWhen],
         other: Option<&ast::Expr>,
     ) -> Result<Expr> {
-        let operand = operand.map(|operand| self.expr(operand)).transpose()?;
-        refuse([(operand.as_ref().is_some_and(Expr::is_volatile), "CASE on a volatile expression")])?;
+        let Some(operand) = operand else { return self.branches(None, whens, other) };
+        let operand = self.expr(operand)?;
+        self.reading(operand, |binder, operand| binder.branches(Some(operand), whens, other))
+    }
+
+    fn branches(&mut self, operand: Option<Expr>, whens: &[ast::CaseWhen], other: Option<&ast::Expr>) -> Result<Expr> {
         let mut branches = Vec::new();
         for ast::CaseWhen { condition, result } in whens {
             let when = match &operand {
@@ -274,7 +312,7 @@ pub(super) fn as_condition(expr: Expr) -> Result<Expr> {
     }
 }
 
-fn negated_if(negated: bool) -> impl Fn(Expr) -> Expr {
+pub(super) fn negated_if(negated: bool) -> impl Fn(Expr) -> Expr {
     move |condition| if negated { condition.negated() } else { condition }
 }
 

@@ -1,17 +1,18 @@
-//! `FROM`: tables, derived tables and joins.
+//! `FROM`: tables, views and derived tables.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rddql_expr::{Comparison, Error, Expr, Result};
-use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, TableFactor};
+use rddql_expr::{Error, Result};
+use sqlparser::ast::{self, Ident, JoinConstraint, TableFactor};
 
+use super::define::distinct_names;
 use super::query::rename_columns;
-use super::scope::{Frame, Scope, ScopeColumn};
-use super::{Binder, Query, check_depth, refuse, same_name, simple_name, unknown};
-use crate::parse::convert_span;
+use super::scope::{Frame, Scope};
+use super::{Binder, Query, refuse, same_name, simple_name, table_name, unknown};
+use crate::TableInfo;
+use crate::parse::{convert_span, marker};
 use crate::plan::{JoinKind, Plan, Scan};
-use crate::{TableInfo, unnest};
 
 /// A plan with the names of its columns. The plan may have more columns, which no name reaches.
 pub(super) struct Source {
@@ -21,8 +22,15 @@ pub(super) struct Source {
 
 impl Source {
     fn new(query: Query, table: Option<&str>) -> Self {
-        let scope = Scope::new(table, query.names.into_iter().map(Arc::from).zip(query.plan.fields()));
+        let scope = Scope::new(table, distinct_names(&query.names).into_iter().map(Arc::from).zip(query.plan.fields()));
         Self { plan: query.plan, scope }
+    }
+
+    /// The rows of a table function. As in PostgreSQL, a bare alias also names its column.
+    fn generated(query: Query, function: &str, alias: Option<&ast::TableAlias>) -> Result<Self> {
+        let mut source = Self::new(query, Some(function)).aliased(alias)?;
+        source.scope.columns[0].answers_to_table = alias.is_some_and(|alias| alias.columns.is_empty());
+        Ok(source)
     }
 
     fn aliased(self, alias: Option<&ast::TableAlias>) -> Result<Self> {
@@ -39,6 +47,13 @@ impl Binder<'_> {
         let Some((first, rest)) = items.split_first() else {
             return Ok(Source { plan: Plan::unit(), scope: Scope::default() });
         };
+        // The parser gets `USING SAMPLE` as the sample of a marker before all tables.
+        if let TableFactor::Table { name, sample: sample @ Some(_), .. } = &first.relation
+            && name.0[0].as_ident().and_then(marker).is_some()
+        {
+            let Source { plan, scope } = self.from(rest)?;
+            return Ok(Source { plan: self.sample(plan, sample.as_ref())?, scope });
+        }
         rest.iter().try_fold(self.joined_tables(first, &[])?, |left, item| {
             let right = self.joined_tables(item, &[&left.scope])?;
             self.join(left, JoinKind::Inner, right, &JoinConstraint::None)
@@ -49,18 +64,19 @@ impl Binder<'_> {
     fn joined_tables(&mut self, item: &ast::TableWithJoins, before: &[&Scope]) -> Result<Source> {
         let ast::TableWithJoins { relation, joins } = item;
         let mut left = self.table_factor(relation, before)?;
-        for ast::Join { relation, global, join_operator } in joins {
-            refuse([(*global, "GLOBAL JOIN")])?;
-            let right = self.table_factor(relation, &[before, &[&left.scope]].concat())?;
-            let joined =
-                join_kind(join_operator).and_then(|(kind, constraint)| self.join(left, kind, right, constraint));
-            left = joined.map_err(|error| error.at(self.span(relation)))?;
+        for join in joins {
+            let right = self.table_factor(&join.relation, &[before, &[&left.scope]].concat())?;
+            left = self.join_as(left, join, right).map_err(|error| error.at(self.span(&join.relation)))?;
         }
         Ok(left)
     }
 
     fn table_factor(&mut self, factor: &TableFactor, before: &[&Scope]) -> Result<Source> {
-        let source = match factor {
+        self.table_factor_by_kind(factor, before).map_err(|error| error.at(self.span(factor)))
+    }
+
+    fn table_factor_by_kind(&mut self, factor: &TableFactor, before: &[&Scope]) -> Result<Source> {
+        let (source, alias, sample) = match factor {
             TableFactor::Table {
                 name,
                 alias,
@@ -73,159 +89,132 @@ impl Binder<'_> {
                 sample,
                 index_directives,
                 inheritance,
-            } => refuse([
-                (args.is_some(), &format!("the table function {name}")),
-                (!with_hints.is_empty() || !index_directives.is_empty(), "a table hint"),
-                (version.is_some(), "a table version"),
-                (*with_ordinality, "WITH ORDINALITY"),
-                (!partitions.is_empty(), "PARTITION"),
-                (json_path.is_some(), "a JSON path in FROM"),
-                (sample.is_some(), "TABLESAMPLE"),
-                (inheritance.is_some(), "table inheritance"),
-            ])
-            .and_then(|()| self.named_table(name)?.aliased(alias.as_ref())),
+            } => {
+                refuse([
+                    (!with_hints.is_empty() || !index_directives.is_empty(), "a table hint"),
+                    (version.is_some(), "a table version"),
+                    (*with_ordinality && args.is_none(), "WITH ORDINALITY on a table"),
+                    (args.as_ref().is_some_and(|args| args.settings.is_some()), "SETTINGS"),
+                    (!partitions.is_empty(), "PARTITION"),
+                    (json_path.is_some(), "a JSON path in FROM"),
+                    (inheritance.is_some(), "table inheritance"),
+                ])?;
+                let source = match args {
+                    Some(args) => self.function_table(name, &args.args, *with_ordinality, before, alias)?,
+                    None => self.named_table(name)?.aliased(alias.as_ref())?,
+                };
+                (source, &None, sample.as_ref())
+            }
+            TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
+                (self.function_table(name, args, *with_ordinality, before, alias)?, &None, None)
+            }
+            TableFactor::UNNEST { alias, array_exprs, with_offset, with_offset_alias: _, with_ordinality } => {
+                refuse([(*with_offset, "WITH OFFSET")])?;
+                let lists = array_exprs.iter().collect();
+                let query = self.lateral(before, true, |binder| binder.generated("unnest", lists, *with_ordinality))?;
+                (Source::generated(query, "unnest", alias.as_ref())?, &None, None)
+            }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
-                refuse([(sample.is_some(), "TABLESAMPLE")])?;
-                let visible = before.iter().filter(|_| *lateral).flat_map(|scope| scope.columns.clone());
-                let frame = Frame::plain(Scope { columns: visible.collect() }, "FROM");
-                let (query, _) = self.within(frame, |binder| binder.query(subquery))?;
-                Source::new(query, None).aliased(alias.as_ref())
+                let query = self.lateral(before, *lateral, |binder| binder.query(subquery))?;
+                (Source::new(query, None), alias, sample.as_ref())
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
-                self.joined_tables(table_with_joins, before)?.aliased(alias.as_ref())
+                (self.joined_tables(table_with_joins, before)?, alias, None)
             }
-            TableFactor::UNNEST { .. } => Err(Error::unsupported("UNNEST")),
-            TableFactor::Pivot { .. } => Err(Error::unsupported("PIVOT")),
-            TableFactor::Unpivot { .. } | TableFactor::UnpivotExpr { .. } => Err(Error::unsupported("UNPIVOT")),
-            TableFactor::MatchRecognize { .. } => Err(Error::unsupported("MATCH_RECOGNIZE")),
-            _ => Err(Error::unsupported("this table function")),
+            TableFactor::Pivot { table, aggregate_functions, value_column, value_source, default_on_null, alias } => {
+                let table = self.table_factor(table, before)?;
+                let query =
+                    self.pivot(table, aggregate_functions, value_column, value_source, default_on_null.as_ref());
+                (Source::new(query?, None), alias, None)
+            }
+            TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
+                let (table, keeps_nulls) =
+                    (self.table_factor(table, before)?, *null_inclusion == Some(ast::NullInclusion::IncludeNulls));
+                (Source::new(self.unpivot(table, name, value, columns, keeps_nulls)?, None), alias, None)
+            }
+            TableFactor::MatchRecognize { .. } => return Err(Error::unsupported("MATCH_RECOGNIZE")),
+            _ => return Err(Error::unsupported("this table function")),
         };
-        source.map_err(|error| error.at(self.span(factor)))
+        Source { plan: self.sample(source.plan, sample)?, scope: source.scope }.aliased(alias.as_ref())
+    }
+
+    /// Binds with the tables to the left in sight. Without `LATERAL`, the standard gives a name to an enclosing query,
+    /// so those tables are then the last place to look.
+    fn lateral(
+        &mut self,
+        before: &[&Scope],
+        is_said: bool,
+        bind: impl FnOnce(&mut Self) -> Result<Query>,
+    ) -> Result<Query> {
+        let scope = Scope { columns: before.iter().flat_map(|scope| scope.columns.clone()).collect() };
+        let level = if is_said { self.frames.len() } else { 0 };
+        self.frames.insert(level, Frame::plain(scope, "FROM"));
+        let query = bind(self)?;
+        self.frames.remove(level);
+        Ok(query)
+    }
+
+    fn function_table(
+        &mut self,
+        name: &ast::ObjectName,
+        args: &[ast::FunctionArg],
+        numbered: bool,
+        before: &[&Scope],
+        alias: &Option<ast::TableAlias>,
+    ) -> Result<Source> {
+        let name = simple_name(name)?;
+        let query = self.lateral(before, true, |binder| binder.table_function(name, args, numbered))?;
+        Source::generated(query, &name.value, alias.as_ref())
     }
 
     fn named_table(&mut self, name: &ast::ObjectName) -> Result<Source> {
-        let ident = simple_name(name)?;
-        if let Some(cte) = self.ctes.iter().rev().find(|cte| same_name(&cte.name, &ident.value)) {
-            let (shared, names) = cte.body.as_ref().ok_or_else(|| Error::unsupported("a recursive query"))?;
-            return Ok(Source::new(Query { plan: shared.read(&self.ids), names: names.clone() }, Some(&cte.name)));
-        }
-        let (table, info) = self.table(name)?;
-        let fields = info.columns().iter().map(|(name, ty)| self.ids.field(name.as_str(), ty.clone())).collect_vec();
+        let parts = name.0.iter().filter_map(ast::ObjectNamePart::as_ident).collect_vec();
+        let (query, ident) = match parts.as_slice() {
+            [cte] if let Some(query) = self.cte(&cte.value)? => (query, *cte),
+            [.., schema, table] if same_name(&schema.value, "information_schema") => {
+                (self.information_schema(table)?, *table)
+            }
+            _ => (self.stored(table_name(name)?)?, table_name(name)?),
+        };
         // A file goes by its stem.
-        let file_name = table.rsplit(['/', '\\']).next().filter(|_| ident.quote_style == Some('\''));
-        let qualifier = file_name.and_then(|name| name.split('.').next()).unwrap_or(&table);
-        let scope = Scope::new(Some(qualifier), fields.iter().map(|field| (field.name.clone(), field.clone())));
-        let columns = fields.into_iter().zip(0..).collect();
-        Ok(Source { plan: Plan::Scan(Scan { table, columns, filters: Vec::new() }), scope })
+        let file_name = ident.value.rsplit(['/', '\\']).next().filter(|_| ident.quote_style == Some('\''));
+        Ok(Source::new(query, Some(file_name.and_then(|name| name.split('.').next()).unwrap_or(&ident.value))))
+    }
+
+    /// All of a table or view of the catalog.
+    pub(super) fn stored(&mut self, name: &Ident) -> Result<Query> {
+        if let Some(view) = self.catalog.view(&name.value) {
+            // The places within a view are not in this statement's text.
+            let blame = |error: Error| match error.span() {
+                Some(_) => Error::invalid(format_args!("in the view \"{}\": {error}", name.value)),
+                None => error,
+            };
+            let has_spans = std::mem::take(&mut self.has_spans);
+            let query = self.view(&name.value, &view).map_err(|error| blame(error).at(convert_span(name.span)));
+            self.has_spans = has_spans;
+            return query;
+        }
+        let info = self.table_info(name)?;
+        let fields = info.columns().iter().map(|(name, ty)| self.ids.field(name.as_str(), ty.clone()));
+        let scan = Scan { table: name.value.clone(), columns: fields.zip(0..).collect(), filters: Vec::new() };
+        Ok(Query { plan: Plan::Scan(scan), names: info.columns().iter().map(|(name, _)| name.clone()).collect() })
     }
 
     pub(super) fn table(&self, name: &ast::ObjectName) -> Result<(String, Arc<dyn TableInfo>)> {
-        let name = simple_name(name)?;
+        let name = table_name(name)?;
+        if self.catalog.view(&name.value).is_some() {
+            return Err(Error::invalid(format_args!("\"{}\" is a view", name.value)).at(convert_span(name.span)));
+        }
+        Ok((name.value.clone(), self.table_info(name)?))
+    }
+
+    fn table_info(&self, name: &Ident) -> Result<Arc<dyn TableInfo>> {
         match self.catalog.table(&name.value).map_err(|error| error.at(convert_span(name.span)))? {
-            Some(info) => Ok((name.value.clone(), info)),
+            Some(info) => Ok(info),
             None => {
                 let ctes = self.ctes.iter().map(|cte| cte.name.clone());
                 Err(unknown("table", name, ctes.chain(self.catalog.table_names())))
             }
         }
     }
-
-    fn join(&mut self, left: Source, kind: JoinKind, right: Source, constraint: &JoinConstraint) -> Result<Source> {
-        let left_scope = matches!(kind, JoinKind::Semi | JoinKind::Anti).then(|| left.scope.clone());
-        let mut joined = match constraint {
-            JoinConstraint::None => self.join_on(left, kind, right, None)?,
-            JoinConstraint::On(condition) => self.join_on(left, kind, right, Some(condition))?,
-            JoinConstraint::Using(names) => {
-                let names: Vec<_> = names.iter().map(|name| simple_name(name).cloned()).collect::<Result<_>>()?;
-                self.join_using(left, kind, right, &names)?
-            }
-            JoinConstraint::Natural => {
-                let is_common =
-                    |it: &&ScopeColumn| right.scope.star(None).any(|other| same_name(&it.name, &other.name));
-                let names = left.scope.star(None).filter(is_common).map(|it| Ident::new(&*it.name)).collect_vec();
-                if names.is_empty() {
-                    return Err(Error::invalid("the sides of the NATURAL JOIN have no column name in common"));
-                }
-                self.join_using(left, kind, right, &names)?
-            }
-            JoinConstraint::UsingAlias(..) => return Err(Error::unsupported("an alias for USING")),
-        };
-        joined.scope = left_scope.unwrap_or(joined.scope);
-        check_depth(&joined.plan)?;
-        Ok(joined)
-    }
-
-    fn join_on(&mut self, left: Source, kind: JoinKind, right: Source, on: Option<&ast::Expr>) -> Result<Source> {
-        let mut scope = left.scope;
-        scope.columns.extend(right.scope.columns);
-        let (condition, Frame { scope, .. }) = self.within(Frame::plain(scope, "ON"), |binder| {
-            on.map_or(Ok(Expr::bool(true)), |condition| binder.condition(condition))
-        })?;
-        let (left, right) = (left.plan, right.plan);
-        if !self.has_subquery(&condition) {
-            return Ok(Source { plan: unnest::join(left, kind, right, vec![condition], &self.ids)?, scope });
-        }
-        // A condition with a subquery needs joins of its own. It filters the optional side, which makes that lateral.
-        let plan = match kind {
-            JoinKind::Inner => self.filter(unnest::join(left, kind, right, Vec::new(), &self.ids)?, condition)?,
-            JoinKind::Full => return Err(Error::unsupported("a subquery in the condition of a FULL JOIN")),
-            JoinKind::Right => unnest::join(right, JoinKind::Left, self.filter(left, condition)?, vec![], &self.ids)?,
-            kind => unnest::join(left, kind, self.filter(right, condition)?, Vec::new(), &self.ids)?,
-        };
-        Ok(Source { plan, scope })
-    }
-
-    /// Each pair of columns becomes one, in the place of the left one.
-    fn join_using(&mut self, mut left: Source, kind: JoinKind, mut right: Source, names: &[Ident]) -> Result<Source> {
-        let (mut conditions, mut computed) = (Vec::new(), Vec::new());
-        for name in names {
-            let find = |scope: &Scope| {
-                scope.find(None, name)?.ok_or_else(|| unknown("column", name, scope.star(None).map(|it| &it.name)))
-            };
-            let (at, right_at) = (find(&left.scope)?, find(&right.scope)?);
-            let [a, b] = [&mut left.scope.columns[at], &mut right.scope.columns[right_at]].map(|column| {
-                column.is_merged = true;
-                column.field.clone()
-            });
-            conditions.push(Expr::compare(Comparison::Eq, a.clone().into(), b.clone().into())?);
-            let field = match kind {
-                JoinKind::Right => b,
-                JoinKind::Full => {
-                    let either = Expr::coalesce(vec![a.clone().into(), b.into()])?;
-                    let field = self.ids.field(a.name, either.ty());
-                    computed.push((field.clone(), either));
-                    field
-                }
-                _ => a,
-            };
-            let name = left.scope.columns[at].name.clone();
-            left.scope.columns.insert(at, ScopeColumn { table: None, name, field, is_merged: false });
-        }
-        left.scope.columns.extend(right.scope.columns);
-        let plan = unnest::join(left.plan, kind, right.plan, conditions, &self.ids)?.extend(computed);
-        Ok(Source { plan, scope: left.scope })
-    }
-}
-
-fn join_kind(operator: &JoinOperator) -> Result<(JoinKind, &JoinConstraint)> {
-    use JoinOperator as Op;
-    let (kind, constraint) = match operator {
-        Op::CrossJoin(constraint) => return Ok((JoinKind::Inner, constraint)),
-        Op::Join(constraint) | Op::Inner(constraint) => (JoinKind::Inner, constraint),
-        Op::Left(constraint) | Op::LeftOuter(constraint) => (JoinKind::Left, constraint),
-        Op::Right(constraint) | Op::RightOuter(constraint) => (JoinKind::Right, constraint),
-        Op::FullOuter(constraint) => (JoinKind::Full, constraint),
-        Op::Semi(constraint) | Op::LeftSemi(constraint) => (JoinKind::Semi, constraint),
-        Op::Anti(constraint) | Op::LeftAnti(constraint) => (JoinKind::Anti, constraint),
-        Op::RightSemi(_) | Op::RightAnti(_) => return Err(Error::unsupported("RIGHT SEMI or RIGHT ANTI JOIN")),
-        Op::CrossApply | Op::OuterApply => return Err(Error::unsupported("APPLY")),
-        Op::AsOf { .. } => return Err(Error::unsupported("ASOF JOIN")),
-        Op::StraightJoin(_) => return Err(Error::unsupported("STRAIGHT_JOIN")),
-        Op::ArrayJoin | Op::LeftArrayJoin | Op::InnerArrayJoin => return Err(Error::unsupported("ARRAY JOIN")),
-    };
-    if matches!(constraint, JoinConstraint::None) {
-        let hint = "write CROSS JOIN to pair every row with every other".to_string();
-        return Err(Error::invalid("this join needs ON or USING").with_hint(hint));
-    }
-    Ok((kind, constraint))
 }

@@ -2,111 +2,184 @@
 
 use std::borrow::Borrow;
 
-use itertools::Itertools;
-use rddql_expr::aggregate::aggregates;
-use rddql_expr::function::scalars;
-use rddql_expr::{AggregateCall, Comparison, Error, Expr, Field, Result};
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
+use rddql_expr::aggregate::{self, is_aggregate};
+use rddql_expr::function::{self, is_scalar, reads_clock};
+use rddql_expr::{Comparison, Error, Expr, Result, Type, Value};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, Ident};
 
 use super::expr::as_condition;
-use super::{Binder, literal, refuse, simple_name, unknown};
+use super::window::WINDOW_FUNCTIONS;
+use super::{Binder, literal, refuse, unknown};
 use crate::parse::convert_span;
 use crate::scalar::ExprExt;
 
 /// The functions that evaluate only some of their arguments, and so are not in the function table.
 const CONDITIONALS: [&str; 4] = ["coalesce", "ifnull", "nullif", "if"];
 
-pub(super) fn is_scalar(name: &str) -> bool {
-    scalar_names().any(|known| known == name)
+/// The syntax of a call, taken apart.
+pub(super) struct Call<'e> {
+    ident: &'e Ident,
+    /// In lower case.
+    pub name: String,
+    /// `count(*)` has none.
+    pub args: Vec<&'e ast::Expr>,
+    pub named: Vec<(&'e Ident, &'e ast::Expr)>,
+    pub distinct: bool,
+    pub order: &'e [ast::OrderByExpr],
+    pub within_group: &'e [ast::OrderByExpr],
+    pub filter: Option<&'e ast::Expr>,
+    pub ignore_nulls: bool,
 }
 
-fn scalar_names() -> impl Iterator<Item = &'static str> {
-    scalars().flat_map(|function| function.aliases.iter().copied().chain([function.name]))
+impl<'e> Call<'e> {
+    /// The call by the last part of the function's name.
+    pub fn new(function: &'e ast::Function) -> Result<Self> {
+        let ast::Function {
+            name,
+            uses_odbc_syntax: _,
+            parameters,
+            args,
+            within_group,
+            filter,
+            null_treatment,
+            over: _,
+        } = function;
+        refuse([(!matches!(parameters, ast::FunctionArguments::None), "a second list of arguments")])?;
+        let ident = name.0.last().and_then(ast::ObjectNamePart::as_ident);
+        let ident = ident.ok_or_else(|| Error::unsupported(format_args!("the function name {name}")))?;
+        let mut call = Self {
+            ident,
+            name: ident.value.to_lowercase(),
+            args: Vec::new(),
+            named: Vec::new(),
+            distinct: false,
+            order: &[],
+            within_group,
+            filter: filter.as_deref(),
+            ignore_nulls: *null_treatment == Some(ast::NullTreatment::IgnoreNulls),
+        };
+        match args {
+            ast::FunctionArguments::None => {}
+            ast::FunctionArguments::Subquery(_) => return Err(Error::unsupported("a query as a function's arguments")),
+            ast::FunctionArguments::List(list) => call.add_arguments(list)?,
+        }
+        Ok(call)
+    }
+
+    fn add_arguments(&mut self, list: &'e ast::FunctionArgumentList) -> Result<()> {
+        let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = list;
+        self.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        if self.distinct && args.is_empty() {
+            return Err(Error::invalid("DISTINCT needs an argument"));
+        }
+        for clause in clauses {
+            match clause {
+                FunctionArgumentClause::OrderBy(keys) if self.within_group.is_empty() => self.order = keys,
+                FunctionArgumentClause::IgnoreOrRespectNulls(nulls) => {
+                    self.ignore_nulls = *nulls == ast::NullTreatment::IgnoreNulls;
+                }
+                other => return Err(Error::unsupported(format_args!("\"{other}\" in this function call"))),
+            }
+        }
+        let counts_rows = self.name == "count" && !self.distinct && args.len() == 1;
+        for arg in args {
+            match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if counts_rows => {}
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) if self.name != "struct_pack" => self.args.push(expr),
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. } => self.named.push((name, expr)),
+                // A column is a field of its own name.
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => match expr {
+                    ast::Expr::Identifier(name) => self.named.push((name, expr)),
+                    ast::Expr::CompoundIdentifier(parts) if let Some(name) = parts.last() => {
+                        self.named.push((name, expr))
+                    }
+                    _ => return Err(Error::invalid("struct_pack needs a name for each field, as in a := 1")),
+                },
+                other => return Err(Error::invalid(format_args!("\"{}\" does not take {other}", self.name))),
+            }
+        }
+        if !self.named.is_empty() && !["struct_pack", "struct_insert", "unnest"].contains(&self.name.as_str()) {
+            return Err(Error::invalid(format_args!("\"{}\" takes no named argument", self.name)));
+        }
+        Ok(())
+    }
+
+    /// Fails if the call has a clause that only an aggregate takes.
+    pub fn check_plain(&self) -> Result<()> {
+        if self.distinct || self.filter.is_some() || !self.order.is_empty() || !self.within_group.is_empty() {
+            let message = format!("\"{}\" is no aggregate, so it takes no DISTINCT, FILTER or ORDER BY", self.name);
+            return Err(Error::invalid(message));
+        }
+        Ok(())
+    }
 }
 
 impl Binder<'_> {
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Expr> {
-        let ast::Function { name, uses_odbc_syntax: _, parameters, args, within_group, filter, null_treatment, over } =
-            function;
-        refuse([
-            (over.is_some(), "a window function"),
-            (!matches!(parameters, ast::FunctionArguments::None), "a second list of arguments"),
-            (!within_group.is_empty(), "WITHIN GROUP"),
-            (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
-        ])?;
-        let ident = simple_name(name)?;
-        let (name, (args, distinct)) = (ident.value.to_lowercase(), arguments(args, ident)?);
-        if aggregates().any(|function| function.name == name) {
-            self.check_aggregate_allowed().map_err(|error| error.at(convert_span(ident.span)))?;
-            let call = self.aggregate_call(&name, args, distinct, filter.as_deref())?;
-            return Ok(self.aggregate_column(call, function.to_string()).into());
+        let is = |name: &str| function.name.to_string().eq_ignore_ascii_case(name);
+        match (&function.args, function.name.0.split_last()) {
+            (ast::FunctionArguments::Subquery(query), _) if is("array") => self.array_subquery(query),
+            (args, _) if is("columns") => self.columns_call(args),
+            (_, Some((_, path @ [_, ..]))) => {
+                let path = path.iter().filter_map(ast::ObjectNamePart::as_ident).cloned().collect();
+                self.method(&ast::Expr::CompoundIdentifier(path), function)
+            }
+            _ => self.call_by_kind(&Call::new(function)?, function),
         }
-        if let ("date_part" | "datepart", [ast::Expr::Value(part), operand]) = (name.as_str(), args.as_slice())
-            && let Some(part) = part.value.clone().into_string()
-            && !distinct
-            && filter.is_none()
-        {
-            return self.extract(&part, operand);
+    }
+
+    /// `receiver.f(x)`, which means `f(receiver, x)`.
+    pub(super) fn method(&mut self, receiver: &ast::Expr, function: &ast::Function) -> Result<Expr> {
+        let mut call = Call::new(function)?;
+        call.args.insert(0, receiver);
+        self.call_by_kind(&call, function)
+    }
+
+    fn call_by_kind(&mut self, call: &Call, function: &ast::Function) -> Result<Expr> {
+        let name = call.name.as_str();
+        let bound = match &function.over {
+            Some(over) => self.window_call(call, over, function.to_string()),
+            None if WINDOW_FUNCTIONS.contains(&name) => Err(Error::invalid(format_args!("\"{name}\" needs OVER"))),
+            None if call.ignore_nulls => Err(Error::invalid("IGNORE NULLS needs OVER")),
+            None if is_aggregate(name) || !call.within_group.is_empty() => self.aggregate(call, function.to_string()),
+            None if name == "unnest" => self.unnest_call(call),
+            None if name == "grouping" || name == "grouping_id" => {
+                call.check_plain().and_then(|()| self.grouping_call(call))
+            }
+            None => return self.scalar_call(call),
+        };
+        bound.map_err(|error| error.at(convert_span(call.ident.span)))
+    }
+
+    fn scalar_call(&mut self, call: &Call) -> Result<Expr> {
+        let name = call.name.as_str();
+        if !is_scalar(name) && !CONDITIONALS.contains(&name) {
+            let known = function::names().chain(aggregate::names()).chain(CONDITIONALS).chain(WINDOW_FUNCTIONS);
+            return Err(unknown("function", call.ident, known));
         }
-        if !is_scalar(&name) && !CONDITIONALS.contains(&name.as_str()) {
-            let known = scalar_names().chain(CONDITIONALS).chain(aggregates().map(|function| function.name));
-            return Err(unknown("function", ident, known));
-        }
-        if distinct || filter.is_some() {
-            return Err(Error::invalid(format_args!("\"{name}\" is no aggregate, so it takes no DISTINCT or FILTER")));
-        }
-        let mut args = self.exprs(args)?;
-        match (name.as_str(), args.as_mut_slice()) {
+        call.check_plain()?;
+        let lambda = call.args.iter().find_map(|arg| if let ast::Expr::Lambda(it) = arg { Some(it) } else { None });
+        let is_value =
+            |arg: &&ast::Expr| !matches!((arg, lambda), (ast::Expr::Lambda(it), Some(own)) if std::ptr::eq(it, own));
+        let mut args = self.exprs(call.args.iter().copied().filter(is_value))?;
+        match (name, args.as_mut_slice()) {
+            _ if let Some(lambda) = lambda => self.lambda_call(name, args, lambda),
             ("coalesce", _) | ("ifnull", [_, _]) => Expr::coalesce(args),
             ("if", [when, then, otherwise]) => {
                 Expr::case(vec![(as_condition(when.take())?, then.take())], otherwise.take())
             }
-            ("nullif", [value, other]) => {
-                let is_equal = Expr::compare(Comparison::Eq, self.repeat(value)?, other.take())?;
-                Ok(Expr::Case(vec![(is_equal, Expr::null(value.ty()))], Box::new(value.take())))
-            }
+            ("nullif", [value, other]) => self.reading(value.take(), |binder, value| {
+                let is_equal = Expr::compare(Comparison::Eq, binder.repeat(&value)?, other.take())?;
+                Ok(Expr::Case(vec![(is_equal, Expr::null(value.ty()))], Box::new(value)))
+            }),
             (name, args) if CONDITIONALS.contains(&name) => {
                 Err(Error::invalid(format_args!("\"{name}\" does not take {} arguments", args.len())))
             }
-            _ => Expr::call(&name, args),
+            (name, []) if reads_clock(name) => {
+                Expr::call(name, vec![Expr::Literal(Value::Int(self.now), Type::TimestampTz)])
+            }
+            _ => self.pack(name, args, call.named.iter().copied()),
         }
-    }
-
-    fn aggregate_call(
-        &mut self,
-        name: &str,
-        args: Vec<&ast::Expr>,
-        distinct: bool,
-        filter: Option<&ast::Expr>,
-    ) -> Result<AggregateCall> {
-        let call = self.without_aggregates("another aggregate", |binder| {
-            let mut call = AggregateCall::new(name, binder.exprs(args)?)?;
-            call.filter = filter.map(|filter| binder.condition(filter)).transpose()?;
-            call.distinct = distinct && !call.function.ignores_duplicates;
-            Ok(call)
-        })?;
-        // By the standard, such a call belongs to the enclosing query.
-        let enclosing = self.frames.iter().rev().skip(1).flat_map(|frame| &frame.scope.columns);
-        let is_outer = |read: &Field| enclosing.clone().any(|column| column.field == *read);
-        let read = call.exprs().flat_map(Expr::columns).collect_vec();
-        refuse([(
-            !read.is_empty() && read.into_iter().all(is_outer),
-            "an aggregate of only an outer query's columns",
-        )])?;
-
-        Ok(call)
-    }
-
-    /// Notes a call for the query's grouping, and returns the column that stands for it.
-    fn aggregate_column(&mut self, call: AggregateCall, name: String) -> Field {
-        let field = self.ids.field(name, call.ty.clone());
-        let known = &mut self.frame().aggregates;
-        if let Some((same, _)) = known.iter().find(|(_, other)| *other == call && !call.exprs().any(Expr::is_volatile))
-        {
-            return same.clone();
-        }
-        known.push((field.clone(), call));
-        field
     }
 
     pub(super) fn call<'e, E: Borrow<ast::Expr> + 'e>(
@@ -118,13 +191,7 @@ impl Binder<'_> {
     }
 
     fn extract(&mut self, part: &str, operand: &ast::Expr) -> Result<Expr> {
-        let name = match part.to_lowercase().as_str() {
-            "dow" => "dayofweek".to_string(),
-            "doy" => "dayofyear".to_string(),
-            part => part.strip_suffix('s').unwrap_or(part).to_string(),
-        };
-        refuse([(!is_scalar(&name), &format!("the date part \"{part}\""))])?;
-        self.call(&name, [operand])
+        Expr::call("date_part", vec![Expr::text(&part.to_lowercase()), self.expr(operand)?])
     }
 
     /// The functions with a syntax of their own. Any other expression that gets here is not supported.
@@ -156,54 +223,32 @@ impl Binder<'_> {
                     [&**expr].into_iter().chain(trim_what.as_deref()).chain(trim_characters.iter().flatten()),
                 )
             }
+            E::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
+                self.call("overlay", [expr, overlay_what, overlay_from].into_iter().chain(overlay_for))
+            }
+            E::AtTimeZone { timestamp, time_zone } => self.call("timezone", [time_zone, timestamp]),
+            E::SimilarTo { negated, expr, pattern, escape_char: None } => {
+                self.call("regexp_full_match", [expr, pattern]).map(super::expr::negated_if(*negated))
+            }
+            E::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
+            E::Array(list) => self.call("list_value", &list.elem),
+            E::Tuple(values) => self.call("row", values),
+            E::Dictionary(fields) => {
+                self.pack("struct_pack", Vec::new(), fields.iter().map(|it| (&it.key, &*it.value)))
+            }
+            E::Map(map) => self.map(&map.entries),
+            E::Lambda(_) => Err(Error::invalid("a lambda cannot be used here")),
             other => Err(Error::unsupported(construct_name(other))),
         }
     }
 }
 
-/// The arguments of a call, and whether they come with `DISTINCT`. `count(*)` has none.
-fn arguments<'e>(args: &'e ast::FunctionArguments, name: &ast::Ident) -> Result<(Vec<&'e ast::Expr>, bool)> {
-    let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
-        ast::FunctionArguments::None => return Ok((Vec::new(), false)),
-        ast::FunctionArguments::Subquery(_) => {
-            return Err(Error::unsupported("a query as the arguments of a function"));
-        }
-        ast::FunctionArguments::List(list) => list,
-    };
-    if let Some(clause) = clauses.first() {
-        return Err(Error::unsupported(format_args!("\"{clause}\" in a function call")));
-    }
-    let distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
-    let is_count = name.value.eq_ignore_ascii_case("count") && !distinct;
-    let args = match args.as_slice() {
-        [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if is_count => &[],
-        [] if distinct => return Err(Error::invalid("DISTINCT needs an argument")),
-        args => args,
-    };
-    let args = args.iter().map(|arg| match arg {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
-        FunctionArg::Unnamed(_) => Err(Error::unsupported(format_args!("* as an argument of {name}"))),
-        FunctionArg::Named { .. } | FunctionArg::ExprNamed { .. } => Err(Error::unsupported("a named argument")),
-    });
-    Ok((args.collect::<Result<_>>()?, distinct))
-}
-
 fn construct_name(expr: &ast::Expr) -> String {
     use ast::Expr as E;
     let name = match expr {
-        E::CompoundIdentifier(_) => "a name of more than two parts",
-        E::CompoundFieldAccess { .. } | E::JsonAccess { .. } => "a subscript or field access",
         E::Like { .. } | E::ILike { .. } => "LIKE ANY",
-        E::SimilarTo { .. } => "SIMILAR TO",
-        E::AtTimeZone { .. } => "AT TIME ZONE",
+        E::SimilarTo { .. } => "SIMILAR TO with ESCAPE",
         E::Collate { .. } => "COLLATE",
-        E::GroupingSets(_) => "GROUPING SETS",
-        E::Cube(_) => "CUBE",
-        E::Rollup(_) => "ROLLUP",
-        E::Tuple(_) => "a row as a value",
-        E::Struct { .. } | E::Dictionary(_) => "a struct literal",
-        E::Map(_) => "a map literal",
-        E::Array(_) => "a list literal",
         other => return format!("the expression {}", other.to_string().chars().take(60).collect::<String>()),
     };
     name.to_string()

@@ -1,9 +1,9 @@
 //! Literals. Dates, times and intervals are casts of text, so they are read exactly as a column of text would be.
 
+use rddql_expr::function::is_scalar;
 use rddql_expr::{Error, Expr, MAX_PRECISION, Result, Type, Value};
 use sqlparser::ast;
 
-use super::function::is_scalar;
 use super::{Binder, refuse, types};
 
 pub(super) fn value(value: &ast::Value) -> Result<Expr> {
@@ -16,7 +16,6 @@ pub(super) fn value(value: &ast::Value) -> Result<Expr> {
             Ok(Expr::text(text))
         }
         V::DollarQuotedString(text) => Ok(Expr::text(&text.value)),
-        V::Placeholder(name) => Err(Error::unsupported(format_args!("the parameter {name}"))),
         other => Err(Error::unsupported(format_args!("the literal {other}"))),
     }
 }
@@ -64,7 +63,11 @@ impl Binder<'_> {
                 Expr::text(&format!("{} {unit}", amount.to_text(&ty))).cast(&Type::Interval)
             }
             amount => {
-                let function = format!("to_{}s", unit.trim_end_matches('s'));
+                let function = match unit.as_str() {
+                    "century" | "centuries" => "to_centuries".to_string(),
+                    "millennium" | "millennia" => "to_millennia".to_string(),
+                    unit => format!("to_{}s", unit.trim_end_matches('s')),
+                };
                 refuse([(!is_scalar(&function), &format!("a computed INTERVAL of {unit}"))])?;
                 Expr::call(&function, vec![amount])
             }

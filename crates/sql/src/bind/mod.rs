@@ -3,54 +3,50 @@
 //! Syntax structs are taken apart field by field, with no `..`, so that a clause which `sqlparser` learns to parse
 //! fails to compile here instead of being ignored.
 
+mod cte;
+mod define;
+mod describe;
 mod expr;
 mod from;
 mod function;
+mod group;
+mod join;
 mod literal;
+mod nested;
+mod order;
+mod pivot;
 mod query;
 mod scope;
 mod select;
+mod set_operation;
 mod star;
+mod statement;
 mod subquery;
+mod table_function;
 mod types;
+mod window;
 
 use std::fmt::Display;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use foldhash::HashMap;
-use itertools::Itertools;
 use rddql_expr::{ColumnId, Error, Result, Span};
 use sqlparser::ast::{self, Spanned};
 
-use self::query::Cte;
+use self::cte::Cte;
 use self::scope::Frame;
+pub use self::statement::{IfExists, Statement};
 use self::subquery::Subquery;
 use crate::parse::convert_span;
 use crate::plan::{Ids, Plan};
-use crate::{Catalog, Options, ParsedStatement};
+use crate::{Catalog, Options, Parameters, ParsedStatement};
 
 /// The most operators on a path through a plan or an expression. Everything downstream recurses over both.
 const MAX_DEPTH: usize = 400;
 
-/// A statement that is ready to be optimized and run.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Statement {
-    Query(Query),
-    Explain {
-        query: Query,
-        analyze: bool,
-    },
-    /// `SET name = value`. The name is in lower case, and the value is its text without quotes.
-    Set {
-        name: String,
-        value: String,
-    },
-    Cache {
-        table: String,
-    },
-    Uncache {
-        table: String,
-    },
-}
+/// The one catalog and schema, which may qualify the name of any table.
+const CATALOG: &str = "memory";
+const SCHEMA: &str = "main";
 
 /// A plan with the name of each of its columns. Names may repeat.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,10 +56,20 @@ pub struct Query {
 }
 
 /// Checks a statement against the catalog and plans it.
-pub fn bind(statement: &ParsedStatement, catalog: &dyn Catalog, options: &Options) -> Result<Statement> {
+pub fn bind(
+    statement: &ParsedStatement,
+    parameters: &Parameters,
+    catalog: &dyn Catalog,
+    options: &Options,
+) -> Result<Statement> {
+    parameters.check_used_by(statement)?;
     let mut binder = Binder {
         catalog,
         options,
+        parameters,
+        now: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i128),
+        views: Vec::new(),
+        view_uses: 0,
         ids: Ids::default(),
         frames: Vec::new(),
         ctes: Vec::new(),
@@ -78,6 +84,12 @@ pub fn bind(statement: &ParsedStatement, catalog: &dyn Catalog, options: &Option
 struct Binder<'a> {
     catalog: &'a dyn Catalog,
     options: &'a Options,
+    parameters: &'a Parameters,
+    /// When the statement began, in microseconds since 1970.
+    now: i128,
+    /// The views whose definitions are being bound, the innermost last.
+    views: Vec<String>,
+    view_uses: usize,
     ids: Ids,
     /// What names mean in each enclosing query, the innermost last.
     frames: Vec<Frame>,
@@ -92,67 +104,8 @@ struct Binder<'a> {
 }
 
 impl Binder<'_> {
-    fn statement(&mut self, statement: &ast::Statement) -> Result<Statement> {
-        match statement {
-            ast::Statement::Query(query) => Ok(Statement::Query(self.query(query)?)),
-            ast::Statement::Explain {
-                describe_alias,
-                analyze,
-                verbose,
-                query_plan,
-                estimate,
-                statement,
-                format,
-                options,
-            } => {
-                refuse([
-                    (*describe_alias != ast::DescribeAlias::Explain, "DESCRIBE"),
-                    (*verbose, "EXPLAIN VERBOSE"),
-                    (*query_plan, "EXPLAIN QUERY PLAN"),
-                    (*estimate, "EXPLAIN ESTIMATE"),
-                    (format.is_some() || options.is_some(), "EXPLAIN with options"),
-                ])?;
-                match &**statement {
-                    ast::Statement::Query(query) => {
-                        Ok(Statement::Explain { query: self.query(query)?, analyze: *analyze })
-                    }
-                    _ => Err(Error::unsupported("EXPLAIN of anything but a query")),
-                }
-            }
-            ast::Statement::Set(ast::Set::SingleAssignment { scope, hivevar, variable, values }) => {
-                refuse([(scope.is_some() || *hivevar, "SET with a scope")])?;
-                Ok(Statement::Set { name: simple_name(variable)?.value.to_lowercase(), value: setting(values)? })
-            }
-            ast::Statement::Cache { table_flag, table_name, has_as: _, options, query } => {
-                refuse([
-                    (table_flag.is_some() || !options.is_empty(), "CACHE TABLE with options"),
-                    (query.is_some(), "CACHE TABLE with a query"),
-                ])?;
-                Ok(Statement::Cache { table: self.table(table_name)?.0 })
-            }
-            ast::Statement::UNCache { table_name, if_exists } => {
-                refuse([(*if_exists, "UNCACHE TABLE IF EXISTS")])?;
-                Ok(Statement::Uncache { table: self.table(table_name)?.0 })
-            }
-            other => {
-                let text = other.to_string();
-                let keywords = text.split(' ').take_while(|word| word.chars().all(|ch| ch.is_ascii_uppercase()));
-                Err(Error::unsupported(format_args!("the statement {}", keywords.take(4).join(" "))))
-            }
-        }
-    }
-
     fn span(&self, node: &impl Spanned) -> Option<Span> {
         self.has_spans.then(|| convert_span(node.span()))?
-    }
-}
-
-fn setting(values: &[ast::Expr]) -> Result<String> {
-    match values {
-        [ast::Expr::Identifier(word)] => Ok(word.value.clone()),
-        [ast::Expr::Value(value)] => Ok(value.value.clone().into_string().unwrap_or_else(|| value.to_string())),
-        [number @ ast::Expr::UnaryOp { .. }] => Ok(number.to_string()),
-        _ => Err(Error::invalid("a setting takes one word, number or quoted text")),
     }
 }
 
@@ -173,6 +126,18 @@ fn simple_name(name: &ast::ObjectName) -> Result<&ast::Ident> {
     match name.0.as_slice() {
         [ast::ObjectNamePart::Identifier(ident)] => Ok(ident),
         _ => Err(Error::unsupported(format_args!("the qualified name {name}")).at(convert_span(name.span()))),
+    }
+}
+
+/// The name of a table, without the catalog and schema that all tables are in.
+fn table_name(name: &ast::ObjectName) -> Result<&ast::Ident> {
+    let parts: Option<Vec<_>> = name.0.iter().map(ast::ObjectNamePart::as_ident).collect();
+    let is = |part: &ast::Ident, name| same_name(&part.value, name);
+    match parts.as_deref() {
+        Some([schema, table]) if is(schema, SCHEMA) || is(schema, CATALOG) => Ok(table),
+        Some([catalog, schema, table]) if is(catalog, CATALOG) && is(schema, SCHEMA) => Ok(table),
+        Some([.., schema, _]) => Err(unknown("schema", schema, [SCHEMA, "information_schema"])),
+        _ => simple_name(name),
     }
 }
 

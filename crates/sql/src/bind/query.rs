@@ -1,24 +1,23 @@
-//! Whole queries: `WITH`, set operations, `VALUES`, and the `ORDER BY` and `LIMIT` around them.
+//! Whole queries, with `VALUES` and `LIMIT`.
 
 use itertools::Itertools;
-use rddql_expr::{AggregateCall, Comparison, Error, Expr, Field, Result, Type, Value, common_type};
-use sqlparser::ast::{self, SetOperator, SetQuantifier};
+use rddql_expr::{Error, Result, Type, Value, common_type};
+use sqlparser::ast;
 
 use super::scope::{Frame, Scope};
-use super::{Binder, Query, check_depth, refuse, same_name};
+use super::{Binder, Query, check_depth, refuse};
+use crate::catalog::ColumnDefinition;
 use crate::parse::convert_span;
-use crate::plan::{Plan, SharedPlan};
-use crate::scalar::{ExprExt, unchanged};
-
-/// A query named by `WITH`. Every use reads one shared subplan; the optimizer inlines those with a single reader.
-pub(super) struct Cte {
-    pub name: String,
-    /// The plan and its columns' names, or `None` within the definition of a recursive query.
-    pub body: Option<(SharedPlan, Vec<String>)>,
-}
+use crate::plan::Plan;
+use crate::scalar::ExprExt;
 
 impl Binder<'_> {
     pub(super) fn query(&mut self, query: &ast::Query) -> Result<Query> {
+        self.query_for(query, &[])
+    }
+
+    /// A query whose rows go into these columns of a table. A `VALUES` takes their types and defaults.
+    pub(super) fn query_for(&mut self, query: &ast::Query, targets: &[&ColumnDefinition]) -> Result<Query> {
         let ast::Query {
             with,
             body,
@@ -42,6 +41,7 @@ impl Binder<'_> {
         with.iter().try_for_each(|with| self.define_ctes(with))?;
         let mut query = match (&**body, order_by) {
             (ast::SetExpr::Select(select), _) => self.select(select, order_by.as_ref())?,
+            (ast::SetExpr::Values(values), None) => self.values(values, targets)?,
             (body, None) => self.set_expr(body)?,
             (body, Some(order_by)) => {
                 let unordered = self.set_expr(body)?;
@@ -54,32 +54,11 @@ impl Binder<'_> {
         Ok(query)
     }
 
-    fn define_ctes(&mut self, with: &ast::With) -> Result<()> {
-        let ast::With { with_token: _, recursive, cte_tables } = with;
-        let first = self.ctes.len();
-        // MATERIALIZED is only a hint: it changes no answer.
-        for ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } in cte_tables {
-            refuse([(from.is_some(), "FROM after a WITH query")])?;
-            let name = alias.name.value.clone();
-            if self.ctes[first..].iter().any(|cte| same_name(&cte.name, &name)) {
-                let error = Error::invalid(format_args!("WITH defines \"{name}\" twice"));
-                return Err(error.at(convert_span(alias.name.span)));
-            }
-            let defined = self.ctes.len();
-            self.ctes.extend(recursive.then(|| Cte { name: name.clone(), body: None }));
-            let Query { plan, mut names } = self.query(query)?;
-            rename_columns(&mut names, alias)?;
-            self.ctes.truncate(defined);
-            self.ctes.push(Cte { name, body: Some((self.ids.share(plan), names)) });
-        }
-        Ok(())
-    }
-
-    fn set_expr(&mut self, body: &ast::SetExpr) -> Result<Query> {
+    pub(super) fn set_expr(&mut self, body: &ast::SetExpr) -> Result<Query> {
         match body {
             ast::SetExpr::Select(select) => self.select(select, None),
             ast::SetExpr::Query(query) => self.query(query),
-            ast::SetExpr::Values(values) => self.values(values),
+            ast::SetExpr::Values(values) => self.values(values, &[]),
             ast::SetExpr::SetOperation { .. } => self.set_operations(body),
             ast::SetExpr::Table(_) => Err(Error::unsupported("TABLE as a query")),
             ast::SetExpr::Insert(_) | ast::SetExpr::Update(_) | ast::SetExpr::Delete(_) | ast::SetExpr::Merge(_) => {
@@ -88,72 +67,7 @@ impl Binder<'_> {
         }
     }
 
-    /// A chain of set operations, from left to right. A run of unions becomes one node, however long it is.
-    fn set_operations(&mut self, mut body: &ast::SetExpr) -> Result<Query> {
-        let mut steps = Vec::new();
-        while let ast::SetExpr::SetOperation { left, op, set_quantifier, right } = body {
-            steps.push((op, set_quantifier, &**right));
-            body = left;
-        }
-        let Query { plan, names } = self.set_expr(body)?;
-        let (mut arms, mut is_distinct) = (vec![plan], false);
-        for (op, quantifier, right) in steps.into_iter().rev() {
-            let keeps_duplicates = match (op, quantifier) {
-                (_, SetQuantifier::None | SetQuantifier::Distinct) => false,
-                (SetOperator::Union, SetQuantifier::All) => true,
-                _ => return Err(Error::unsupported(format_args!("{op} {quantifier}")).at(self.span(right))),
-            };
-            let arm = self.set_expr(right)?;
-            if arm.names.len() != names.len() {
-                let message = format!("the sides of {op} have {} and {} columns", names.len(), arm.names.len());
-                return Err(Error::invalid(message).at(self.span(right)));
-            }
-            if *op != SetOperator::Union || (is_distinct && keeps_duplicates) {
-                arms = vec![self.union(arms, is_distinct)?];
-            }
-            arms.push(arm.plan);
-            is_distinct = *op == SetOperator::Union && !keeps_duplicates;
-            if *op != SetOperator::Union {
-                arms = vec![self.compare_sides(arms, *op == SetOperator::Intersect)?];
-            }
-        }
-        Ok(Query { plan: self.union(arms, is_distinct)?, names })
-    }
-
-    fn union(&self, arms: Vec<Plan>, is_distinct: bool) -> Result<Plan> {
-        let arms = match <[Plan; 1]>::try_from(arms) {
-            Ok([only]) => return check_depth(&only).map(|()| only),
-            Err(arms) => arms,
-        };
-        let columns = arms.iter().map(|arm| arm.fields().into_iter().map(Expr::from).collect_vec()).collect_vec();
-        let field = |(at, first): (usize, &Field)| {
-            Ok(self.ids.field(first.name.clone(), common_type(columns.iter().map(|arm| &arm[at]))?))
-        };
-        let fields: Vec<Field> = arms[0].fields().iter().enumerate().map(field).collect::<Result<_>>()?;
-        let inputs = arms.into_iter().zip(columns).map(|(arm, columns)| {
-            let converted = columns.into_iter().zip(&fields).map(|(it, to)| Ok(self.ids.column(it.cast(&to.ty)?)));
-            Ok(arm.project(converted.collect::<Result<Vec<_>>>()?))
-        });
-        let union = Plan::Union { inputs: inputs.collect::<Result<_>>()?, fields };
-        check_depth(&union)?;
-        Ok(if is_distinct { union.distinct() } else { union })
-    }
-
-    /// `INTERSECT` or `EXCEPT`: tags the two sides, groups their union, and looks at the tags of each group.
-    fn compare_sides(&self, sides: Vec<Plan>, is_intersect: bool) -> Result<Plan> {
-        let tag = |(side, tag): (Plan, i64)| side.extend([(self.ids.field("side", Type::Int64), Expr::bigint(tag))]);
-        let union = self.union(sides.into_iter().zip(0..).map(tag).collect(), false)?;
-        let mut fields = union.fields();
-        let tag = fields.pop().map(Expr::from).into_iter().collect_vec();
-        let [first, last] = ["first_side", "last_side"].map(|name| self.ids.field(name, Type::Int64));
-        let (min, max) = (AggregateCall::new("min", tag.clone())?, AggregateCall::new("max", tag)?);
-        let groups =
-            union.aggregate(unchanged(fields.clone()).collect(), vec![(first.clone(), min), (last.clone(), max)]);
-        let is = |field: Field, tag| Expr::from(field).compared(Comparison::Eq, Expr::bigint(tag));
-        Ok(groups.filter([is(first, 0), is(last, is_intersect.into())]).select(fields))
-    }
-
-    fn values(&mut self, values: &ast::Values) -> Result<Query> {
+    fn values(&mut self, values: &ast::Values, targets: &[&ColumnDefinition]) -> Result<Query> {
         let ast::Values { explicit_row: _, value_keyword: _, rows } = values;
         let width = rows.first().map_or(0, |row| row.content.len());
         if let Some(row) = rows.iter().find(|row| row.content.len() != width || width == 0) {
@@ -161,7 +75,15 @@ impl Binder<'_> {
             return Err(Error::invalid("the rows of VALUES must all have the same number of values").at(span));
         }
         let (mut rows, _) = self.within(Frame::plain(Scope::default(), "VALUES"), |binder| {
-            rows.iter().map(|row| binder.exprs(&row.content)).collect::<Result<Vec<_>>>()
+            let mut value = |(at, value): (usize, &ast::Expr)| match (targets.get(at), value) {
+                (Some(column), ast::Expr::Identifier(word)) if word.to_string().eq_ignore_ascii_case("DEFAULT") => {
+                    binder.default_value(column)
+                }
+                (Some(column), _) => binder.expr(value)?.cast(&column.ty).map_err(|error| error.at(binder.span(value))),
+                (None, _) => binder.expr(value),
+            };
+            let row = |row: &Vec<_>| row.iter().enumerate().map(&mut value).collect::<Result<Vec<_>>>();
+            rows.iter().map(|row| &row.content).map(row).collect::<Result<Vec<_>>>()
         })?;
         let names = (0..width).map(|at| format!("col{at}")).collect_vec();
         let mut fields = Vec::new();
@@ -176,7 +98,7 @@ impl Binder<'_> {
         // A row with a subquery or an outer column needs a plan of its own.
         let arms = rows.into_iter().map(|mut row| {
             let input = self.join_subqueries(Plan::unit(), row.iter_mut().collect())?;
-            Ok(input.project(fields.iter().map(|field| self.ids.like(field)).zip(row)))
+            Ok(input.project(fields.iter().map(|field| self.ids.like(field)).zip(row)).into())
         });
         let arms = arms.collect::<Result<_>>()?;
         Ok(Query { plan: self.union(arms, false)?, names })
@@ -209,17 +131,32 @@ impl Binder<'_> {
     }
 
     /// The number that `count` stands for. NULL means no bound.
-    fn row_count(&mut self, count: Option<&ast::Expr>, clause: &'static str) -> Result<Option<usize>> {
+    pub(super) fn row_count(&mut self, count: Option<&ast::Expr>, clause: &'static str) -> Result<Option<usize>> {
         let Some(count) = count else { return Ok(None) };
-        let (bound, _) = self.within(Frame::plain(Scope::default(), clause), |binder| binder.expr(count))?;
-        let rows = || {
-            refuse([(!bound.columns().is_empty(), &format!("a {clause} that is not a constant"))])?;
-            match bound.cast(&Type::Int64)?.constant_value()? {
-                Value::Int(..0) => Err(Error::invalid(format_args!("{clause} cannot be negative"))),
-                value => Ok(value.as_int().map(|rows| usize::try_from(rows).unwrap_or(usize::MAX))),
+        match self.constant(count, &Type::Int64, clause)? {
+            Value::Int(..0) => Err(Error::invalid(format_args!("{clause} cannot be negative")).at(self.span(count))),
+            value => Ok(value.as_int().map(|rows| usize::try_from(rows).unwrap_or(usize::MAX))),
+        }
+    }
+
+    /// The value of an expression that the plan's shape depends on. Its subqueries run now.
+    pub(super) fn constant(&mut self, expr: &ast::Expr, ty: &Type, clause: &'static str) -> Result<Value> {
+        let (bound, _) = self.within(Frame::plain(Scope::default(), clause), |binder| binder.expr(expr))?;
+        let value = || {
+            let mut bound = bound.cast(ty)?;
+            if bound.columns().is_empty() {
+                return bound.constant_value();
             }
+            let plan = self.join_subqueries(Plan::unit(), vec![&mut bound])?.project([self.ids.column(bound)]);
+            Ok(self.evaluate(plan, clause)?.concat().pop().unwrap_or(Value::Null))
         };
-        rows().map_err(|error| error.at(self.span(count)))
+        value().map_err(|error| error.at(self.span(expr)))
+    }
+
+    pub(super) fn evaluate(&self, plan: Plan, clause: &str) -> Result<Vec<Vec<Value>>> {
+        let varies = !plan.outer_fields().is_empty() || plan.reads_working_table();
+        refuse([(varies, &format!("a column of an enclosing query in {clause}"))])?;
+        self.catalog.evaluate(plan)
     }
 }
 

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rddql_expr::{AggregateCall, Error, Expr, Field, Result, Span};
-use sqlparser::ast::Ident;
+use sqlparser::ast::{self, Ident};
 
+use super::star::Expansion;
+use super::window::Window;
 use super::{Binder, same_name, unknown};
 use crate::parse::convert_span;
 
@@ -22,6 +24,16 @@ pub(super) struct ScopeColumn {
     pub field: Field,
     /// Whether `USING` has merged it with another, so that only its qualified name still finds it.
     pub is_merged: bool,
+    /// Whether the name of its table finds it too, where no column has that name.
+    pub answers_to_table: bool,
+}
+
+/// The steps of a query that compute calls of their own, in the order in which they run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    Aggregate,
+    Window,
+    Unnest,
 }
 
 /// One query whose expressions are being bound.
@@ -32,8 +44,17 @@ pub(super) struct Frame {
     pub aliases: Vec<(String, Expr)>,
     /// The aggregate calls met so far, each with the column that stands for it.
     pub aggregates: Vec<(Field, AggregateCall)>,
-    /// The clause being bound, if it admits no aggregate.
-    pub bans_aggregates: Option<&'static str>,
+    /// Likewise the arguments of each call of `GROUPING`.
+    pub groupings: Vec<(Field, Vec<Expr>)>,
+    pub windows: Vec<Window>,
+    pub unnests: Vec<(Field, Expr)>,
+    pub named_windows: Vec<ast::NamedWindowDefinition>,
+    /// Those of the lambdas around the expression being bound, the innermost last.
+    lambda_parameters: Vec<Field>,
+    /// Set where `COLUMNS` may stand.
+    pub expansion: Option<Expansion>,
+    /// The stage before which the clause being bound is computed, with the clause's name.
+    precedes: Option<(Stage, &'static str)>,
     /// The grouping keys, while `HAVING` is bound. There an alias wins over a column that is not one of them.
     pub having_keys: Option<Vec<Expr>>,
     /// Where each column is named outside an aggregate, to point at one that turns out not to be grouped.
@@ -43,13 +64,17 @@ pub(super) struct Frame {
 impl Scope {
     pub fn new(table: Option<&str>, columns: impl IntoIterator<Item = (Arc<str>, Field)>) -> Self {
         let table: Option<Arc<str>> = table.map(Arc::from);
-        let column = |(name, field)| ScopeColumn { table: table.clone(), name, field, is_merged: false };
+        let column = |(name, field)| ScopeColumn::new(table.clone(), name, field);
         Self { columns: columns.into_iter().map(column).collect() }
     }
 
     /// The columns that `*` or `table.*` stands for.
     pub fn star<'a>(&'a self, table: Option<&'a Ident>) -> impl Iterator<Item = &'a ScopeColumn> {
         self.columns.iter().filter(move |column| column.is_in(table))
+    }
+
+    pub fn has(&self, field: &Field) -> bool {
+        self.columns.iter().any(|column| column.field == *field)
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &str> {
@@ -59,7 +84,8 @@ impl Scope {
     /// The position of the column with this name. It is an error if there are two.
     pub fn find(&self, table: Option<&Ident>, name: &Ident) -> Result<Option<usize>> {
         let mut found = self.columns.iter().positions(|it| same_name(&it.name, &name.value) && it.is_in(table));
-        let first = found.next();
+        let answers = |it: &ScopeColumn| it.answers_to_table && it.is_in(table) && it.is_in(Some(name));
+        let first = found.next().or_else(|| self.columns.iter().position(answers));
         let Some(second) = found.next() else { return Ok(first) };
         let tables = first.into_iter().chain([second]).filter_map(|at| self.columns[at].table.as_ref());
         let hint = tables.dedup().collect_tuple().map(|(a, b)| format!("write {a}.{name} or {b}.{name}"));
@@ -69,6 +95,10 @@ impl Scope {
 }
 
 impl ScopeColumn {
+    pub fn new(table: Option<Arc<str>>, name: Arc<str>, field: Field) -> Self {
+        Self { table, name, field, is_merged: false, answers_to_table: false }
+    }
+
     pub fn is_in(&self, table: Option<&Ident>) -> bool {
         match table {
             Some(table) => self.table.as_ref().is_some_and(|own| same_name(own, &table.value)),
@@ -78,9 +108,13 @@ impl ScopeColumn {
 }
 
 impl Frame {
+    pub fn new(scope: Scope) -> Self {
+        Self { scope, ..Self::default() }
+    }
+
     /// A frame for a clause that admits no aggregate.
     pub fn plain(scope: Scope, clause: &'static str) -> Self {
-        Self { scope, bans_aggregates: Some(clause), ..Self::default() }
+        Self { scope, precedes: Some((Stage::Aggregate, clause)), ..Self::default() }
     }
 
     /// Makes `alias` stand for `expr`. An aggregate's column takes the name, for plans to show.
@@ -93,8 +127,33 @@ impl Frame {
         expr
     }
 
-    pub fn has_aggregate(&self, expr: &Expr) -> bool {
-        expr.columns().into_iter().any(|read| self.aggregates.iter().any(|(field, _)| field == read))
+    /// The stages whose results `expr` reads.
+    pub fn stages<'a>(&'a self, expr: &'a Expr) -> impl Iterator<Item = Stage> + 'a {
+        fn lists<T>(calls: &[(Field, T)], field: &Field) -> bool {
+            calls.iter().any(|(own, _)| own == field)
+        }
+        expr.columns().into_iter().filter_map(|read| match () {
+            () if lists(&self.aggregates, read) || lists(&self.groupings, read) => Some(Stage::Aggregate),
+            () if self.windows.iter().any(|window| lists(&window.calls, read)) => Some(Stage::Window),
+            () => lists(&self.unnests, read).then_some(Stage::Unnest),
+        })
+    }
+
+    /// Whether `expr` can be computed only after the grouping.
+    pub fn reads_groups(&self, expr: &Expr) -> bool {
+        let is_read = |field: &Field| expr.columns().contains(&field);
+        self.stages(expr).any(|stage| stage != Stage::Unnest)
+            || self.unnests.iter().any(|(field, list)| is_read(field) && self.reads_groups(list))
+    }
+
+    pub fn check_admits(&self, stage: Stage) -> Result<()> {
+        let Some((_, clause)) = self.precedes.filter(|(later, _)| stage >= *later) else { return Ok(()) };
+        let call = match stage {
+            Stage::Aggregate => "an aggregate",
+            Stage::Window => "a window function",
+            Stage::Unnest => "UNNEST",
+        };
+        Err(Error::invalid(format_args!("{call} cannot be used in {clause}")))
     }
 }
 
@@ -110,20 +169,60 @@ impl Binder<'_> {
         Ok((bound, self.frames.pop().expect("pushed above")))
     }
 
-    /// A name means a column of this query, else an alias in its select list, else a column of an enclosing query.
+    /// Binds a clause that is computed before `stage`, and so cannot use its calls or those of a later one.
+    pub(super) fn before<T>(
+        &mut self,
+        stage: Stage,
+        clause: &'static str,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let enclosing = self.frame().precedes.replace((stage, clause));
+        let bound = bind(self)?;
+        self.frame().precedes = enclosing;
+        Ok(bound)
+    }
+
+    pub(super) fn with_lambda_parameters<T>(&mut self, fields: &[Field], bind: impl FnOnce(&mut Self) -> T) -> T {
+        let enclosing = self.frame().lambda_parameters.len();
+        self.frame().lambda_parameters.extend_from_slice(fields);
+        let bound = bind(self);
+        self.frame().lambda_parameters.truncate(enclosing);
+        bound
+    }
+
+    /// What is computed by an operator of its own cannot see the parameters of a lambda around it.
+    pub(super) fn check_outside_lambda<'f>(&mut self, read: impl IntoIterator<Item = &'f Field>) -> Result<()> {
+        let parameters = &self.frame().lambda_parameters;
+        match read.into_iter().find(|field| parameters.contains(field)) {
+            Some(field) => {
+                Err(Error::unsupported(format_args!("the lambda parameter \"{field}\" in this call or subquery")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// A name means a lambda's parameter, else a column of this query, else an alias in its select list, else what it
+    /// means in the enclosing query.
     pub(super) fn column(&mut self, table: Option<&Ident>, name: &Ident) -> Result<Expr> {
         let innermost = self.frames.len() - 1;
         for (level, frame) in self.frames.iter_mut().enumerate().rev() {
-            let mut aliases = frame.aliases.iter().rev().filter(|_| table.is_none() && level == innermost);
+            let mut parameters = frame.lambda_parameters.iter().rev().filter(|_| table.is_none());
+            if let Some(parameter) = parameters.find(|parameter| same_name(&parameter.name, &name.value)) {
+                return Ok(parameter.clone().into());
+            }
+            let mut aliases = frame.aliases.iter().rev().filter(|_| table.is_none());
             let alias = aliases.find(|(alias, _)| same_name(alias, &name.value)).map(|(_, expr)| expr);
+            // A subquery sees only the aliases that are computed from the columns of the row.
+            let alias = alias.filter(|it| level == innermost || it.columns().iter().all(|read| frame.scope.has(read)));
+            let reads_rows = matches!(frame.precedes, Some((Stage::Aggregate, _)));
             let field = frame.scope.find(table, name)?.map(|at| frame.scope.columns[at].field.clone());
             let is_ungrouped = |field: &Field| {
-                let keys = frame.having_keys.as_ref().filter(|_| frame.bans_aggregates.is_none());
+                let keys = frame.having_keys.as_ref().filter(|_| !reads_rows);
                 keys.is_some_and(|keys| !keys.iter().any(|key| key.as_column() == Some(field)))
             };
             match (field, alias) {
                 (Some(field), alias) if alias.is_none() || !is_ungrouped(&field) => {
-                    if frame.bans_aggregates.is_none() {
+                    if !reads_rows {
                         let span = table.map_or(name.span, |table| table.span.union(&name.span));
                         frame.mentions.push((field.clone(), convert_span(span)));
                     }
@@ -143,17 +242,14 @@ impl Binder<'_> {
         if expr.is_volatile() {
             return Err(Error::unsupported("reusing the alias of a volatile expression"));
         }
-        if self.frame().has_aggregate(&expr) {
-            self.check_aggregate_allowed()?;
-        }
+        self.check_allowed(&expr)?;
         self.repeat(&expr)
     }
 
-    pub(super) fn check_aggregate_allowed(&mut self) -> Result<()> {
-        match self.frame().bans_aggregates {
-            Some(clause) => Err(Error::invalid(format_args!("an aggregate cannot be used in {clause}"))),
-            None => Ok(()),
-        }
+    /// Fails if the clause being bound is computed before a call that `expr` reads.
+    pub(super) fn check_allowed(&mut self, expr: &Expr) -> Result<()> {
+        let frame = &*self.frame();
+        frame.stages(expr).try_for_each(|stage| frame.check_admits(stage))
     }
 
     fn unknown_column(&self, table: Option<&Ident>, name: &Ident) -> Error {

@@ -4,12 +4,12 @@
 //! to that input, and the column gives way to an expression over the join's output.
 
 use itertools::Itertools;
-use rddql_expr::{AggregateCall, Comparison, Error, Expr, Field, Result, Span, Type};
+use rddql_expr::{AggregateCall, Comparison, Error, Expr, Field, Result, SortKey, Span, Type};
 use sqlparser::ast;
 
 use super::{Binder, check_depth};
 use crate::plan::{JoinKind, Plan};
-use crate::scalar::{ExprExt, Substitution, factor_disjunction, simplify, simplify_condition};
+use crate::scalar::{Columns, ExprExt, Substitution, factor_disjunction, simplify, simplify_condition};
 use crate::unnest;
 
 #[derive(Clone)]
@@ -32,7 +32,41 @@ pub(super) enum SubqueryKind {
 impl Binder<'_> {
     /// Binds a subquery, and returns the column that stands for it.
     pub(super) fn subquery(&mut self, kind: SubqueryKind, operands: Vec<Expr>, query: &ast::Query) -> Result<Expr> {
-        let mut plan = self.query(query)?.plan;
+        let plan = self.query(query)?.plan;
+        let span = query.body.as_select().and_then(|select| crate::parse::convert_span(select.select_token.0.span));
+        self.note_subquery(kind, operands, plan, span)
+    }
+
+    /// `ARRAY(query)`: the values of its one column, in its order.
+    pub(super) fn array_subquery(&mut self, query: &ast::Query) -> Result<Expr> {
+        let plan = self.query(query)?.plan;
+        let [field] = &plan.fields()[..] else { return Err(Error::invalid("the subquery of ARRAY needs one column")) };
+        let (plan, order) = without_order(plan);
+        let call = AggregateCall::new("list", vec![field.clone().into()])?.ordered_by(order);
+        let plan = plan.aggregate(Vec::new(), vec![(self.ids.field("list", call.ty.clone()), call)]);
+        let list = self.note_subquery(SubqueryKind::Scalar, Vec::new(), plan, None)?;
+        Expr::coalesce(vec![list, Expr::call("list_value", Vec::new())?])
+    }
+
+    /// `operands op ANY (list)`, as a comparison with a subquery of the list's elements.
+    pub(super) fn any_element(&mut self, op: Comparison, operands: Vec<Expr>, list: Expr) -> Result<Expr> {
+        let list = match operands.as_slice() {
+            [operand] if list.is_text_literal() => list.cast(&Type::list(operand.ty()))?,
+            _ => list,
+        };
+        let (field, list) = self.elements(list)?;
+        let plan = self.unnest(Plan::unit(), vec![(field.clone(), list)])?.select(vec![field]);
+        self.note_subquery(SubqueryKind::Any(op), operands, plan, None)
+    }
+
+    fn note_subquery(
+        &mut self,
+        kind: SubqueryKind,
+        operands: Vec<Expr>,
+        mut plan: Plan,
+        span: Option<Span>,
+    ) -> Result<Expr> {
+        self.check_outside_lambda(plan.outer_fields().iter().chain(operands.iter().flat_map(Expr::columns)))?;
         let fields = plan.fields();
         let (name, ty, width) = match kind {
             SubqueryKind::Scalar => ("subquery", fields[0].ty.clone(), 1),
@@ -56,7 +90,6 @@ impl Binder<'_> {
             })?;
         }
         let field = self.ids.field(name, ty);
-        let span = query.body.as_select().and_then(|select| crate::parse::convert_span(select.select_token.0.span));
         self.subqueries.insert(field.id, Subquery { kind, plan, operands, span });
         Ok(field.into())
     }
@@ -84,6 +117,22 @@ impl Binder<'_> {
     /// Joins the subqueries of `exprs` to `plan`, and rewrites `exprs` to read their results.
     pub(super) fn join_subqueries(&self, plan: Plan, exprs: Vec<&mut Expr>) -> Result<Plan> {
         self.join_subqueries_of(plan, exprs, false)
+    }
+
+    /// [`Self::join_subqueries`] for those subqueries of `expr` that read none of `absent`.
+    pub(super) fn join_subqueries_without(&self, plan: Plan, expr: &mut Expr, absent: &Columns) -> Result<Plan> {
+        let fields =
+            expr.columns().into_iter().filter(|it| self.subqueries.contains_key(&it.id) && !self.reads(it, absent));
+        let mut results = fields.map(|field| (field.clone(), Expr::from(field.clone()))).collect_vec();
+        let plan = self.join_subqueries(plan, results.iter_mut().map(|(_, result)| result).collect())?;
+        Substitution::from_iter(results).apply(expr);
+        Ok(plan)
+    }
+
+    /// Whether `field` is one of `columns`, or stands for a subquery that reads one.
+    fn reads(&self, field: &Field, columns: &Columns) -> bool {
+        let Some(Subquery { plan, operands, .. }) = self.subqueries.get(&field.id) else { return columns.has(field) };
+        plan.outer_fields().iter().chain(operands.iter().flat_map(Expr::columns)).any(|it| self.reads(it, columns))
     }
 
     fn join_subqueries_of(&self, mut plan: Plan, exprs: Vec<&mut Expr>, is_filter: bool) -> Result<Plan> {
@@ -175,7 +224,7 @@ impl Binder<'_> {
         let conditions = equalities(&plan)?;
         let found = self.exists(outer, plan, conditions)?;
         let might_match = if let [operand] = operands {
-            let [rows, values] = self.summarize(outer, again, ["count"; 2])?;
+            let [rows, values] = self.totals(outer, again, ["count"; 2])?;
             meets_null(operand, rows, values)
         } else {
             let not_false = |equal: Expr| equal.compared(Comparison::Distinct, Expr::bool(false));
@@ -188,7 +237,7 @@ impl Binder<'_> {
 
     /// An inequality holds for some value if it holds for the least or the greatest.
     fn compares_with_any(&self, outer: &mut Plan, op: Comparison, operand: &Expr, plan: Plan) -> Result<Expr> {
-        let [rows, values, min, max] = self.summarize(outer, plan, ["count", "count", "min", "max"])?;
+        let [rows, values, min, max] = self.totals(outer, plan, ["count", "count", "min", "max"])?;
         let extremes = match op {
             Comparison::Lt | Comparison::LtEq => vec![max],
             Comparison::Gt | Comparison::GtEq => vec![min],
@@ -200,7 +249,7 @@ impl Binder<'_> {
     }
 
     /// Joins in aggregates of a subquery. The first takes no argument, and the others its only column.
-    fn summarize<const N: usize>(&self, outer: &mut Plan, plan: Plan, functions: [&str; N]) -> Result<[Expr; N]> {
+    fn totals<const N: usize>(&self, outer: &mut Plan, plan: Plan, functions: [&str; N]) -> Result<[Expr; N]> {
         let column = Expr::from(plan.fields().swap_remove(0));
         let mut aggregates = Vec::new();
         for (at, function) in functions.into_iter().enumerate() {
@@ -229,6 +278,23 @@ fn only_truth_matters(condition: &Expr, field: &Field) -> bool {
         Expr::And(all) | Expr::Or(all) => all.iter().all(|each| only_truth_matters(each, field)),
         Expr::Column(_) => true,
         other => !other.columns().contains(&field),
+    }
+}
+
+/// Takes the sort off a query. The plan that is left has the columns of its keys.
+fn without_order(plan: Plan) -> (Plan, Vec<SortKey>) {
+    match plan {
+        Plan::Sort { input, keys } => (*input, keys),
+        Plan::Project { input, columns } if matches!(*input, Plan::Sort { .. }) => {
+            let (input, keys) = without_order(*input);
+            (input.extend(columns), keys)
+        }
+        Plan::Limit { input, offset, count } => {
+            let (input, keys) = without_order(*input);
+            let input = if keys.is_empty() { input } else { Plan::Sort { input: Box::new(input), keys: keys.clone() } };
+            (Plan::Limit { input: Box::new(input), offset, count }, keys)
+        }
+        unordered => (unordered, Vec::new()),
     }
 }
 

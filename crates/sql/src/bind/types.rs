@@ -1,7 +1,7 @@
 //! The names of types.
 
 use rddql_expr::{Error, MAX_PRECISION, Result, Type};
-use sqlparser::ast::{ArrayElemTypeDef, DataType, ExactNumberInfo, TimezoneInfo};
+use sqlparser::ast::{ArrayElemTypeDef, DataType, ExactNumberInfo, StructField, TimezoneInfo};
 
 /// What `DECIMAL` means with no precision.
 const DEFAULT_DECIMAL: Type = Type::Decimal(18, 3);
@@ -33,7 +33,7 @@ pub(super) fn convert(name: &DataType) -> Result<Type> {
         D::Text | D::String(_) | D::Varchar(_) | D::Nvarchar(_) | D::CharacterVarying(_) | D::CharVarying(_) => {
             Type::Text
         }
-        D::Char(_) | D::Character(_) => Type::Text,
+        D::Char(_) | D::Character(_) | D::JSON => Type::Text,
         D::Blob(None) | D::Bytea | D::Binary(None) | D::Varbinary(None) => Type::Binary,
         D::Date => Type::Date,
         D::Time(None | Some(6), TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => Type::Time,
@@ -43,6 +43,16 @@ pub(super) fn convert(name: &DataType) -> Result<Type> {
         D::Timestamp(None | Some(6), TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) => Type::TimestampTz,
         D::Interval { fields: None, precision: None } => Type::Interval,
         D::Array(ArrayElemTypeDef::SquareBracket(element, None)) => Type::list(convert(element)?),
+        D::Map(key, value, _) => Type::Map(convert(key)?.into(), convert(value)?.into()),
+        D::Struct(fields, _) if !fields.is_empty() => {
+            let field = |field: &StructField| match field {
+                StructField { field_name: Some(name), field_type, options: None } => {
+                    Ok((name.value.clone(), convert(field_type)?))
+                }
+                _ => Err(unsupported()),
+            };
+            Type::Struct(fields.iter().map(field).collect::<Result<_>>()?)
+        }
         D::Custom(name, modifiers) if modifiers.is_empty() => match name.to_string().to_lowercase().as_str() {
             "int1" => Type::Int8,
             "short" => Type::Int16,
@@ -53,6 +63,17 @@ pub(super) fn convert(name: &DataType) -> Result<Type> {
         },
         _ => return Err(unsupported()),
     })
+}
+
+/// The type of a table's column for values of `ty`. A bare NULL makes an `INTEGER` column.
+pub(super) fn storable(ty: &Type) -> Type {
+    match ty {
+        Type::Null => Type::Int32,
+        Type::List(element) => Type::list(storable(element)),
+        Type::Map(key, value) => Type::Map(storable(key).into(), storable(value).into()),
+        Type::Struct(fields) => Type::Struct(fields.iter().map(|(name, ty)| (name.clone(), storable(ty))).collect()),
+        other => other.clone(),
+    }
 }
 
 fn decimal(digits: &ExactNumberInfo) -> Result<Type> {

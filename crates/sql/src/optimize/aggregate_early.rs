@@ -40,7 +40,7 @@ struct Search<'a> {
 fn aggregate_early(node: &mut Plan, context: &Context) -> Result<()> {
     let fields = node.fields();
     let Plan::Aggregate { input, keys, aggregates } = node else { return Ok(()) };
-    let can_split = |call: &AggregateCall| call.function.merged_by.is_some() && call.exprs().all(Expr::moves_freely);
+    let can_split = |call: &AggregateCall| TwoSteps::suits(call) && call.exprs().all(Expr::moves_freely);
     if !matches!(**input, Plan::Join(_))
         || !aggregates.iter().all(|(_, call)| can_split(call))
         || keys.iter().any(|(_, key)| key.is_volatile())

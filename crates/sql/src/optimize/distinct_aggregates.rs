@@ -1,4 +1,4 @@
-//! Replaces `DISTINCT` in aggregate calls by groupings, so that no accumulator keeps a set of its own.
+//! Replaces `DISTINCT` in aggregate calls by groupings, which run in parallel and spill.
 
 use itertools::Itertools;
 use rddql_expr::{AggregateCall, Comparison, Expr, Field, Result};
@@ -17,7 +17,9 @@ type Calls = Vec<(Field, AggregateCall)>;
 fn distinct_aggregates(node: &mut Plan, context: &Context) -> Result<()> {
     let fields = node.fields();
     let Plan::Aggregate { input, keys, aggregates } = node else { return Ok(()) };
-    if !aggregates.iter().any(|(_, call)| call.distinct) {
+    // The groupings would lose the order of the rows.
+    if !aggregates.iter().any(|(_, call)| is_groupable(call)) || aggregates.iter().any(|(_, it)| it.needs_input_order())
+    {
         return Ok(());
     }
     let (ids, mut parts) = (&context.ids, compatible_sets(std::mem::take(aggregates)));
@@ -31,9 +33,14 @@ fn distinct_aggregates(node: &mut Plan, context: &Context) -> Result<()> {
     Ok(())
 }
 
+/// Any other `DISTINCT` is left to the call's accumulator.
+fn is_groupable(call: &AggregateCall) -> bool {
+    call.distinct && !call.function.keeps_nulls && call.order.is_empty()
+}
+
 /// Splits calls into sets that one grouping can serve.
 fn compatible_sets(calls: Calls) -> Vec<Calls> {
-    let (distinct, plain): (Calls, Calls) = calls.into_iter().partition(|(_, call)| call.distinct);
+    let (distinct, plain): (Calls, Calls) = calls.into_iter().partition(|(_, call)| is_groupable(call));
     let mut sets: Vec<Calls> = Vec::new();
     for (field, call) in distinct {
         match sets.iter_mut().find(|set| set[0].1.args == call.args && set[0].1.filter == call.filter) {
@@ -41,7 +48,7 @@ fn compatible_sets(calls: Calls) -> Vec<Calls> {
             None => sets.push(vec![(field, call)]),
         }
     }
-    if plain.iter().all(|(_, call)| call.function.merged_by.is_some()) {
+    if plain.iter().all(|(_, call)| TwoSteps::suits(call)) {
         sets[0].extend(plain)
     } else {
         sets.push(plain)
@@ -51,7 +58,7 @@ fn compatible_sets(calls: Calls) -> Vec<Calls> {
 
 /// Computes one compatible set of calls.
 fn aggregate(input: Plan, keys: Vec<(Field, Expr)>, calls: Calls, ids: &Ids) -> Result<Plan> {
-    let Some((_, distinct)) = calls.iter().find(|(_, call)| call.distinct) else {
+    let Some((_, distinct)) = calls.iter().find(|(_, call)| is_groupable(call)) else {
         return Ok(input.aggregate(keys, calls));
     };
     // A row that the filter rejects becomes a NULL, which aggregates ignore. Its group must not vanish.

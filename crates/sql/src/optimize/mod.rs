@@ -4,10 +4,12 @@
 //! that it would not have seen, and a [volatile](rddql_expr::Expr::is_volatile) one is never moved, copied or shared.
 
 mod aggregate_early;
+mod aggregate_once;
 mod connect_joins;
 mod distinct_aggregates;
 mod estimate;
 mod factor_ors;
+mod filter_shared;
 mod infer_filters;
 mod inline_shared;
 mod join_order;
@@ -34,10 +36,12 @@ const RULES: &[Rule] = &[
     factor_ors::FACTOR_ORS,
     connect_joins::CONNECT_JOINS,
     push_filters::PUSH_FILTERS,
+    filter_shared::FILTER_SHARED,
     infer_filters::INFER_FILTERS,
     simplify::SIMPLIFY,
     share_subplans::SHARE_SUBPLANS,
     split_means::SPLIT_MEANS,
+    aggregate_once::AGGREGATE_ONCE,
     distinct_aggregates::DISTINCT_AGGREGATES,
     top_k::TOP_K,
     prune_columns::PRUNE_COLUMNS,

@@ -15,7 +15,11 @@ pub(super) struct TwoSteps {
 }
 
 impl TwoSteps {
-    /// The function must be [merged by](rddql_expr::aggregate::Aggregate::merged_by) another.
+    pub fn suits(call: &AggregateCall) -> bool {
+        call.function.merged_by.is_some() && !call.distinct && call.order.is_empty() && !call.needs_input_order()
+    }
+
+    /// Two steps must [suit](Self::suits) the call.
     pub fn new(field: Field, call: AggregateCall, ids: &Ids) -> Result<Self> {
         let merger = call.function.merged_by.ok_or_else(|| Error::internal("the aggregate cannot be merged"))?;
         let part = ids.field(call.to_string(), call.ty.clone());

@@ -2,8 +2,9 @@
 
 use std::any::TypeId;
 
-use sqlparser::ast::{Expr, UnaryOperator};
+use sqlparser::ast::{BinaryOperator, Expr, InTarget, UnaryOperator};
 use sqlparser::dialect::{Dialect, DuckDbDialect, PostgreSqlDialect, Precedence};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
@@ -13,6 +14,12 @@ pub(super) struct RddqlDialect;
 macro_rules! as_duckdb {
     ($($flag:ident),* $(,)?) => {
         $(fn $flag(&self) -> bool { DuckDbDialect.$flag() })*
+    };
+}
+
+macro_rules! enabled {
+    ($($flag:ident),* $(,)?) => {
+        $(fn $flag(&self) -> bool { true })*
     };
 }
 
@@ -63,31 +70,68 @@ impl Dialect for RddqlDialect {
         supports_trailing_commas,
     );
 
-    fn supports_select_wildcard_rename(&self) -> bool {
-        true
-    }
-
-    fn supports_string_escape_constant(&self) -> bool {
-        true
-    }
-
-    fn supports_window_function_null_treatment_arg(&self) -> bool {
-        true
-    }
+    enabled!(
+        supports_factorial_operator,
+        supports_lambda_keyword_syntax,
+        supports_map_typedef_with_parentheses,
+        supports_select_expr_star,
+        supports_select_wildcard_rename,
+        supports_string_escape_constant,
+        supports_window_clause_named_window_reference,
+        supports_window_function_null_treatment_arg,
+    );
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
         PostgreSqlDialect {}.prec_value(precedence)
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        PostgreSqlDialect {}.get_next_precedence(parser)
+        match parser.peek_token_ref().token {
+            Token::Tilde | Token::DoubleTilde | Token::ExclamationMarkTilde | Token::ExclamationMarkDoubleTilde => {
+                Some(Ok(self.prec_value(Precedence::PgOther)))
+            }
+            _ => PostgreSqlDialect {}.get_next_precedence(parser),
+        }
     }
 
-    /// A minus sign binds more tightly than `^`, so that `-2 ^ 2` is 4.
+    /// `IN` before a list that has no parentheses, and the operators that the parser keeps for other dialects.
+    fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
+        let is = |at, keyword| matches!(&parser.peek_nth_token_ref(at).token, Token::Word(it) if it.keyword == keyword);
+        let negated = is(0, Keyword::NOT);
+        if is(negated.into(), Keyword::IN) && parser.peek_nth_token_ref(1 + usize::from(negated)).token != Token::LParen
+        {
+            (0..=negated.into()).for_each(|_: usize| parser.advance_token());
+            let target = parser.parse_subexpr(precedence).map(|list| InTarget::Unnest(Box::new(list)));
+            return Some(target.map(|target| Expr::In {
+                expr: Box::new(left.clone()),
+                target,
+                negated,
+                global: false,
+            }));
+        }
+        let op = match parser.peek_token_ref().token {
+            Token::CaretAt => BinaryOperator::PGStartsWith,
+            Token::Overlap => BinaryOperator::PGOverlap,
+            _ if is(0, Keyword::GLOB) => BinaryOperator::Glob,
+            _ => return None,
+        };
+        parser.advance_token();
+        let right = parser.parse_subexpr(precedence);
+        Some(right.map(|right| Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(right) }))
+    }
+
+    /// A minus sign binds more tightly than `^`, so that `-2 ^ 2` is 4. `@` is the absolute value.
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
-        parser.consume_token(&Token::Minus).then(|| {
-            let operand = parser.parse_subexpr(self.prec_value(Precedence::Caret))?;
-            Ok(Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(operand) })
-        })
+        let (op, precedence) = match parser.peek_token_ref().token {
+            Token::Minus => (UnaryOperator::Minus, Precedence::Caret),
+            Token::AtSign => (UnaryOperator::PGAbs, Precedence::PgOther),
+            _ => return None,
+        };
+        parser.advance_token();
+        Some(
+            parser
+                .parse_subexpr(self.prec_value(precedence))
+                .map(|operand| Expr::UnaryOp { op, expr: Box::new(operand) }),
+        )
     }
 }

@@ -1,7 +1,13 @@
 //! From text to syntax trees, one statement at a time.
+//!
+//! `sqlparser` does the parsing. What it has no grammar for is first respelled, token by token, as something that it
+//! has. Where that takes more than standard SQL, a [`marker`] carries the meaning to the binder.
 
+mod clauses;
 mod dialect;
-mod tokens;
+mod limits;
+mod respell;
+mod tree;
 
 use rddql_expr::{Error, Position, Result, Span};
 use sqlparser::ast;
@@ -13,6 +19,12 @@ use self::dialect::RddqlDialect;
 /// How deeply the parser may recurse. A parenthesis takes one level and a subquery two.
 const MAX_NESTING: usize = 128;
 
+/// The most bytes of SQL that are parsed at once. Their tokens take some thirty times as much memory.
+const MAX_TEXT_BYTES: usize = 64 << 20;
+
+/// The quote of a [`marker`]. The tokenizer never gives it, so no user can write one.
+const MARKER_QUOTE: char = '[';
+
 /// A statement whose syntax is right. Its names and types are for [`bind`](crate::bind()) to check.
 #[derive(Debug)]
 pub struct ParsedStatement {
@@ -20,12 +32,30 @@ pub struct ParsedStatement {
     /// No path through `ast` has more operators than this.
     pub(crate) longest_chain: usize,
     pub(crate) span: Option<Span>,
+    /// The name or number of each parameter, without its `$`.
+    pub(crate) parameters: Vec<String>,
+}
+
+impl ParsedStatement {
+    pub fn has_parameters(&self) -> bool {
+        !self.parameters.is_empty()
+    }
+}
+
+/// The text of a name that respelling put into the statement.
+pub(crate) fn marker(name: &ast::Ident) -> Option<&str> {
+    (name.quote_style == Some(MARKER_QUOTE)).then_some(&name.value)
 }
 
 /// The statements of a script. Each is parsed when it is asked for, so those before a syntax error can run.
 pub fn parse(sql: &str) -> impl Iterator<Item = Result<ParsedStatement>> + use<> {
     let mut tokens = Vec::new();
-    let mut failure = Tokenizer::new(&RddqlDialect, sql).tokenize_with_location_into_buf(&mut tokens).err();
+    let mut failure = if sql.len() > MAX_TEXT_BYTES {
+        Some(Error::invalid(format_args!("the SQL is longer than {} MiB", MAX_TEXT_BYTES >> 20)))
+    } else {
+        let failure = Tokenizer::new(&RddqlDialect, sql).tokenize_with_location_into_buf(&mut tokens).err();
+        failure.map(|error| syntax_error(&error.message).at(character_at(error.location)))
+    };
     let mut tokens = tokens.into_iter();
     std::iter::from_fn(move || {
         let mut statement = Vec::new();
@@ -37,15 +67,16 @@ pub fn parse(sql: &str) -> impl Iterator<Item = Result<ParsedStatement>> + use<>
             }
         }
         match failure.take() {
-            Some(error) => Some(Err(syntax_error(&error.message).at(character_at(error.location)))),
+            Some(error) => Some(Err(error)),
             None => (!statement.is_empty()).then(|| parse_statement(statement)),
         }
     })
 }
 
-fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
-    let tokens = tokens::respell(tokens)?;
-    let longest_chain = tokens::longest_chain(&tokens)?;
+fn parse_statement(mut written: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
+    let (parameters, mut tokens) = (number_parameters(&mut written)?, Vec::with_capacity(written.len()));
+    tree::flatten(respell::respell(tree::nest(written)?)?, &mut tokens);
+    let longest_chain = limits::longest_chain(&tokens)?;
     let spans: Vec<_> = tokens.iter().map(|token| token.span).collect();
     let mut parser = Parser::new(&RddqlDialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
     let parsed = parser.parse_statement().and_then(|ast| match parser.peek_token() {
@@ -53,10 +84,8 @@ fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
         other => parser.expected("the end of the statement", other),
     });
     match parsed {
-        Ok(ast) => Ok(ParsedStatement { ast, longest_chain, span: convert_span(spans[0]) }),
-        Err(ParserError::RecursionLimitExceeded) => {
-            Err(Error::invalid("the statement is nested too deeply").at(convert_span(spans[0])))
-        }
+        Ok(ast) => Ok(ParsedStatement { ast, longest_chain, span: convert_span(spans[0]), parameters }),
+        Err(ParserError::RecursionLimitExceeded) => Err(nested_too_deeply().at(convert_span(spans[0]))),
         Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)) => {
             // The parser gives the place only as text at the end of its message, and none for the end of the input.
             let blamed = spans.iter().find_map(|span| Some((message.strip_suffix(&span.start.to_string())?, span)));
@@ -64,6 +93,27 @@ fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
             Err(syntax_error(message).at(convert_span(*span)))
         }
     }
+}
+
+/// Gives each `?` its number, and returns the names of all parameters.
+fn number_parameters(tokens: &mut [TokenWithSpan]) -> Result<Vec<String>> {
+    let (mut names, mut anonymous) = (Vec::new(), 0);
+    for TokenWithSpan { token, span } in tokens {
+        let Token::Placeholder(name) = token else { continue };
+        if name == "?" {
+            anonymous += 1;
+            *name = format!("${anonymous}");
+        }
+        names.push(name[1..].to_lowercase());
+        if anonymous > 0 && anonymous < names.len() {
+            return Err(Error::invalid("a statement cannot mix ? with other parameters").at(convert_span(*span)));
+        }
+    }
+    Ok(names)
+}
+
+fn nested_too_deeply() -> Error {
+    Error::invalid(format_args!("the statement is nested too deeply: over {MAX_NESTING} levels"))
 }
 
 fn syntax_error(message: &str) -> Error {

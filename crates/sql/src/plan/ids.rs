@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rddql_expr::{ColumnId, Expr, Field, Type};
+use rddql_expr::{AggregateCall, ColumnId, Expr, Field, Type, Value};
 
 use super::Plan;
 
@@ -47,6 +47,17 @@ impl Ids {
     /// `expr` as a column of a projection or a key of a grouping. A plain column keeps its field.
     pub fn column(&self, expr: Expr) -> (Field, Expr) {
         (expr.as_column().cloned().unwrap_or_else(|| self.field(expr.to_string(), expr.ty())), expr)
+    }
+
+    /// For aggregates whose row an outer join may pad: gives each count a new field, and returns the columns that
+    /// restore the old ones, with zero for NULL.
+    pub fn zero_for_missing_counts(&self, aggregates: &mut [(Field, AggregateCall)]) -> Vec<(Field, Expr)> {
+        let restored = aggregates.iter_mut().filter(|(_, call)| call.function.counts).map(|(field, _)| {
+            let count = std::mem::replace(field, self.like(field));
+            let zero = Expr::Literal(Value::Int(0), count.ty.clone());
+            (count, Expr::Coalesce(vec![field.clone().into(), zero]))
+        });
+        restored.collect()
     }
 
     /// The same plan with new fields throughout, so that both can be in one statement.

@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use rddql_expr::{Expr, Field, Result};
 
 use super::{Join, JoinKind, Plan};
+use crate::scalar::Substitution;
 
 impl Plan {
     /// The direct inputs. A reader of a shared subplan has none.
@@ -150,6 +151,17 @@ impl Plan {
             change(root)
         }
         rewrite_root(self, change, &mut HashMap::default())
+    }
+
+    /// Replaces columns of enclosing queries throughout.
+    pub(crate) fn substitute(&mut self, substitution: &Substitution) {
+        match self {
+            Self::Shared { input, .. } if input.outer_fields().iter().any(|it| substitution.get(it).is_some()) => {
+                Arc::make_mut(input).substitute(substitution);
+            }
+            _ => self.inputs_mut().into_iter().for_each(|input| input.substitute(substitution)),
+        }
+        self.exprs_mut().into_iter().for_each(|expr| substitution.apply(expr));
     }
 
     /// Moves the plan out, to build something on top of it.

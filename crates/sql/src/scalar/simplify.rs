@@ -58,7 +58,7 @@ fn constant(expr: &Expr) -> Option<Value> {
     let operands = expr.children();
     let is_strict = match expr {
         Expr::Column(_) | Expr::Literal(..) => return None,
-        Expr::Call(call) if call.function.volatile => return None,
+        Expr::Call(call) if call.is_volatile() => return None,
         Expr::Call(call) => call.function.strict,
         Expr::Compare(op, ..) => op.is_strict(),
         _ => false,

@@ -153,6 +153,14 @@ impl Catalog for Tables {
         Ok(self.0.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, table)| table.clone() as _))
     }
 
+    fn view(&self, _: &str) -> Option<crate::View> {
+        None
+    }
+
+    fn evaluate(&self, _: crate::Plan) -> Result<Vec<Vec<Value>>> {
+        Err(rddql_expr::Error::invalid("these tables have no rows to read"))
+    }
+
     fn table_names(&self) -> Vec<String> {
         self.0.iter().map(|(name, _)| name.to_string()).collect()
     }

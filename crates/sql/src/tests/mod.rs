@@ -14,7 +14,7 @@ use crate::optimize::optimize_observed;
 use crate::{Options, Plan, Statement, bind, optimize, parse};
 
 fn statement(sql: &str) -> Result<Statement> {
-    bind(&parse(sql).next().unwrap()?, &Tables::new(), &Options::default())
+    bind(&parse(sql).next().unwrap()?, &Default::default(), &Tables::new(), &Options::default())
 }
 
 fn bound(sql: &str) -> Result<Plan> {

@@ -18,6 +18,9 @@ use crate::scalar::unchanged;
 
 /// Joins each row of `left` with the rows that `right` gives for it.
 pub(crate) fn join(left: Plan, kind: JoinKind, right: Plan, conditions: Vec<Expr>, ids: &Ids) -> Result<Plan> {
+    if kind == JoinKind::Inner && right == Plan::unit() {
+        return Ok(left.filter(conditions));
+    }
     let mut lifter = Lifter::new(left, ids);
     if !lifter.is_correlated(&right) {
         return Ok(join_lifted(lifter.into_outer(), kind, Lifted::from(right), conditions));
@@ -29,6 +32,10 @@ pub(crate) fn join(left: Plan, kind: JoinKind, right: Plan, conditions: Vec<Expr
         // What comes last in the subquery can as well come after an inner join, where the outer row is at hand.
         (JoinKind::Inner, Plan::Project { input, columns }) => {
             Ok(join(lifter.into_outer(), JoinKind::Inner, *input, Vec::new(), ids)?.extend(columns).filter(conditions))
+        }
+        (JoinKind::Inner, Plan::Unnest { input, lists }) => {
+            let input = Box::new(join(lifter.into_outer(), JoinKind::Inner, *input, Vec::new(), ids)?);
+            Ok(Plan::Unnest { input, lists }.filter(conditions))
         }
         (JoinKind::Inner, Plan::Filter { input, predicate }) => {
             let joined = join(lifter.into_outer(), JoinKind::Inner, *input, vec![predicate], ids)?;
@@ -64,11 +71,7 @@ struct Totals {
 
 impl Totals {
     fn new(lifter: &mut Lifter, input: Plan, mut aggregates: Vec<(Field, AggregateCall)>) -> Result<Self> {
-        let mut counts = Vec::new();
-        for (field, _) in aggregates.iter_mut().filter(|(_, call)| call.function.counts) {
-            let count = std::mem::replace(field, lifter.ids.like(field));
-            counts.push((count, Expr::coalesce(vec![field.clone().into(), Expr::bigint(0)])?));
-        }
+        let counts = lifter.ids.zero_for_missing_counts(&mut aggregates);
         let input = lifter.lift(input)?;
         let (input, keys) = lifter.partition(input, aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()));
         Ok(Self { groups: input.map(|plan| plan.aggregate(unchanged(keys).collect(), aggregates)), counts })

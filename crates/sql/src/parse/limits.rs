@@ -1,4 +1,4 @@
-//! What has to happen to a statement's tokens before `sqlparser` sees them.
+//! The limit on chains of operators, which has to be checked before `sqlparser` sees them.
 
 use rddql_expr::{Error, Result};
 use sqlparser::keywords::Keyword;
@@ -9,26 +9,6 @@ use super::convert_span;
 /// The most operators on one path through a syntax tree. The parser builds a chain of them in a loop, so its own
 /// depth limit does not see them, but dropping the tree recurses.
 const MAX_CHAIN: usize = 10_000;
-
-/// Respells what the parser would misread.
-pub(super) fn respell(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
-    let mut respelled: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
-    for next in tokens {
-        match (respelled.last_mut(), &next.token) {
-            (Some(last), Token::Mul) if last.token == Token::Mul && last.span.end == next.span.start => {
-                *last = TokenWithSpan::new(Token::Caret, last.span.union(&next.span));
-            }
-            (Some(last), word) if is_word(word, "ISNULL") && ends_operand(&last.token) => {
-                respelled.extend(["IS", "NULL"].map(|word| TokenWithSpan::new(Token::make_keyword(word), next.span)));
-            }
-            (Some(last), word) if is_word(word, "JOIN") && is_word(&last.token, "POSITIONAL") => {
-                return Err(Error::unsupported("POSITIONAL JOIN").at(convert_span(last.span.union(&next.span))));
-            }
-            _ => respelled.push(next),
-        }
-    }
-    Ok(respelled)
-}
 
 /// An upper bound on the operators along any path of the syntax tree. Fails if there are too many.
 pub(super) fn longest_chain(tokens: &[TokenWithSpan]) -> Result<usize> {
@@ -78,15 +58,4 @@ pub(super) fn longest_chain(tokens: &[TokenWithSpan]) -> Result<usize> {
         }
     }
     Ok(level.length())
-}
-
-fn is_word(token: &Token, spelling: &str) -> bool {
-    matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(spelling))
-}
-
-fn ends_operand(token: &Token) -> bool {
-    match token {
-        Token::Word(word) => !matches!(word.keyword, Keyword::AS | Keyword::SELECT),
-        other => matches!(other, Token::RParen | Token::RBracket | Token::Number(..) | Token::SingleQuotedString(_)),
-    }
 }

@@ -1,0 +1,69 @@
+//! Carries out statements. One that changes a table computes all its rows first, so that a failure changes nothing.
+
+use std::sync::Arc;
+
+use rddql_exec::{MemoryTable, Source};
+use rddql_expr::{Error, Result};
+use rddql_formats::Segment;
+use rddql_sql::{ColumnDefinition, Parameters, ParsedStatement, Statement};
+
+use crate::catalog::{Opened, Origin, Snapshot};
+use crate::query::{Output, Planned};
+use crate::{Query, Session, job_error};
+
+impl Session {
+    pub(crate) fn execute(&self, statement: &ParsedStatement, parameters: &Parameters) -> Result<Query> {
+        let snapshot = self.snapshot();
+        match rddql_sql::bind(statement, parameters, &snapshot, &snapshot.settings.planning)? {
+            Statement::Query(query) => return snapshot.plan(query, Output::Rows),
+            Statement::Explain { query, analyze } => return snapshot.plan(query, Output::Explanation { analyze }),
+            Statement::Set { name, value } => self.set(&name, &value)?,
+            Statement::Cache { table } => self.cache(&table, snapshot.open(&table)?)?,
+            Statement::Uncache { table } => self.change_tables(|tables| tables.set_cached(&table, None))?,
+            Statement::CreateTable { name, if_exists, columns, rows } => {
+                if snapshot.tables.admits(&name, false, if_exists)? {
+                    let mut table = MemoryTable::new(columns.iter().map(|it| (it.name.clone(), it.ty.clone())));
+                    table.append(segments(rows, &columns, &snapshot)?)?;
+                    self.change_tables(|tables| {
+                        tables.create(&name, Origin::Created(table.into(), columns), if_exists)
+                    })?;
+                }
+            }
+            Statement::CreateView { name, if_exists, view } => {
+                self.change_tables(|tables| tables.create(&name, Origin::View(view), if_exists))?;
+            }
+            Statement::Insert { table, rows } => {
+                let columns = snapshot.open(&table)?.definitions.ok_or_else(|| Error::internal("a read-only table"))?;
+                let segments = segments(rows, &columns, &snapshot)?;
+                self.change_tables(|tables| tables.rows_mut(&table, &columns)?.append(segments))?;
+            }
+            Statement::Drop { names } => self.change_tables(|tables| {
+                names.iter().for_each(|name| tables.remove(name));
+                Ok(())
+            })?,
+        }
+        Query::new(Planned::nothing(), Output::Rows, &snapshot)
+    }
+
+    /// A table that is loaded or created is in memory already.
+    fn cache(&self, name: &str, opened: Opened) -> Result<()> {
+        let Opened { table, source: Source::Stored(stored), definitions: None } = opened else { return Ok(()) };
+        let segments = Source::segments(self.context(), stored);
+        segments.collect().map_err(job_error)?;
+        let loaded = Opened { table, source: Source::Loaded(segments), definitions: None };
+        self.change_tables(|tables| tables.set_cached(name, Some(loaded)))
+    }
+}
+
+/// Runs a query whose rows go into a table with these columns.
+fn segments(rows: rddql_sql::Query, columns: &[ColumnDefinition], snapshot: &Snapshot) -> Result<Vec<Arc<Segment>>> {
+    let types = columns.iter().map(|column| column.ty.clone()).collect();
+    let segments = Source::encode(&snapshot.plan(rows, Output::Rows)?.lineage, types).collect().map_err(job_error)?;
+    let has_nulls = |position| segments.iter().any(|segment| segment.statistics(position).nulls != Some(0));
+    match columns.iter().enumerate().find(|(position, column)| column.is_required && has_nulls(*position)) {
+        Some((_, column)) => {
+            Err(Error::data(format_args!("the column \"{}\" is NOT NULL, but gets a NULL", column.name)))
+        }
+        None => Ok(segments),
+    }
+}
