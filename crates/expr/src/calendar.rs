@@ -58,11 +58,55 @@ impl Date {
         }
     }
 
+    /// The months since the start of year 0.
+    pub fn months(self) -> i64 {
+        self.year * 12 + self.month - 1
+    }
+
+    /// From 1 to 366.
+    pub fn day_of_year(self) -> i64 {
+        self.days() - Self { month: 1, day: 1, ..self }.days() + 1
+    }
+
     /// The same day of another month, or that month's last.
     pub fn plus_months(self, months: i64) -> Self {
-        let total = self.year * 12 + self.month - 1 + months;
+        let total = self.months() + months;
         let moved = Self { year: total.div_euclid(12), month: total.rem_euclid(12) + 1, ..self };
         Self { day: self.day.min(moved.days_in_month()), ..moved }
+    }
+}
+
+/// The days since the last Monday.
+#[inline(always)]
+pub fn weekday(days_since_1970: i64) -> i64 {
+    (days_since_1970 + 3).rem_euclid(7)
+}
+
+/// The ISO year and week. A week starts on Monday, and belongs to the year of its Thursday.
+#[inline(always)]
+pub fn iso_week(days_since_1970: i64) -> (i64, i64) {
+    let thursday = Date::from_days(days_since_1970 - weekday(days_since_1970) + 3);
+    (thursday.year, (thursday.day_of_year() + 6) / 7)
+}
+
+/// A time zone of the IANA database, which is built in.
+pub struct Zone(jiff::tz::TimeZone);
+
+impl Zone {
+    pub fn named(name: &str) -> Option<Self> {
+        jiff::tz::TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).map(Self)
+    }
+
+    /// What the zone's clocks show at an instant.
+    pub fn to_local(&self, utc: i64) -> Option<i64> {
+        let instant = jiff::Timestamp::from_second(utc.div_euclid(MICROS_PER_SECOND)).ok()?;
+        Some(utc + i64::from(self.0.to_offset(instant).seconds()) * MICROS_PER_SECOND)
+    }
+
+    /// The instant at which the clocks show this. Of a time that they show twice or skip, the later reading.
+    pub fn to_utc(&self, local: i64) -> Option<i64> {
+        let shown = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::from_microsecond(local).ok()?);
+        Some(self.0.to_ambiguous_timestamp(shown).later().ok()?.as_microsecond())
     }
 }
 
@@ -87,7 +131,7 @@ mod tests {
         for days in (-1_000_000..1_000_000).step_by(7).chain(-1000..1000) {
             let (ours, theirs) = (Date::from_days(days.into()), date32_to_datetime(days).unwrap());
             assert_eq!(Some(ours), Date::new(theirs.year().into(), theirs.month().into(), theirs.day().into()));
-            assert_eq!(ours.days(), days.into());
+            assert_eq!(ours.days(), i64::from(days));
         }
     }
 }

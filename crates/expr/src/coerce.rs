@@ -15,6 +15,7 @@ impl Type {
             (a, b) if a.is_integer() && b.is_integer() => {
                 [a.clone(), b.clone(), Int16, Int32, Int64, Int128].into_iter().find(|ty| ty.holds(a) && ty.holds(b))?
             }
+            (Bool, number) | (number, Bool) if number.is_integer() => number.clone(),
             (Float32, exact) | (exact, Float32) if exact.digits().is_some() => Float32,
             (a, b) if a.is_numeric() && b.is_numeric() => match (a.digits(), b.digits()) {
                 (Some((p1, s1)), Some((p2, s2))) => {
@@ -30,9 +31,10 @@ impl Type {
             (Map(k1, v1), Map(k2, v2)) => Map(Arc::new(k1.common(k2)?), Arc::new(v1.common(v2)?)),
             (Struct(a), Struct(b)) if a.len() == b.len() => {
                 let field = |(a, b): (&(String, Type), &(String, Type))| {
-                    a.0.eq_ignore_ascii_case(&b.0).then_some((a.0.clone(), a.1.common(&b.1)?))
+                    Some((if a.0.is_empty() { &b.0 } else { &a.0 }.clone(), a.1.common(&b.1)?))
                 };
-                Struct(a.iter().zip(b.iter()).map(field).collect::<Option<_>>()?)
+                let sources = crate::cast::field_sources(b, a)?.into_iter().map(|source| Some(&b[source?]));
+                Struct(a.iter().zip(sources.collect::<Option<Vec<_>>>()?).map(field).collect::<Option<_>>()?)
             }
             _ => return None,
         })
@@ -63,10 +65,13 @@ impl Expr {
         let ty = self.ty();
         if ty == *target {
             Some(0)
-        } else if ty.common(target).as_ref() == Some(target) {
+        } else if ty != Type::Bool && ty.common(target).as_ref() == Some(target) {
             Some(if target.is_float() { 3 } else { 1 })
         } else if ty.is_timestamp() && *target == Type::Timestamp {
             Some(2)
+        } else if ty.is_integer() && matches!(target, Type::Int32 | Type::Int64) {
+            // A count or a position may be a sum, say. One that does not fit fails in the cast.
+            Some(6)
         } else {
             self.is_text_literal().then_some(5)
         }

@@ -96,10 +96,20 @@ fn wrapping(left: &Operand, right: &Operand, op: impl Fn(i64, i64) -> i64 + Copy
     }
 }
 
+/// The truncated quotient and the remainder, by a 64-bit division where that is enough.
+#[inline(always)]
+pub(crate) fn divide(value: i128, divisor: i128) -> (i128, i128) {
+    match (i64::try_from(value), i64::try_from(divisor)) {
+        (Ok(value), Ok(divisor @ 1..)) => ((value / divisor).into(), (value % divisor).into()),
+        _ => (value / divisor, value % divisor),
+    }
+}
+
 /// `value / divisor`, rounded half away from zero. The divisor is positive.
+#[inline(always)]
 pub(crate) fn divide_rounding(value: i128, divisor: i128) -> i128 {
-    let remainder = (value % divisor).abs();
-    value / divisor + if remainder >= divisor - remainder { value.signum() } else { 0 }
+    let (quotient, remainder) = divide(value, divisor);
+    quotient + i128::from(remainder.abs() >= divisor - remainder.abs()) * value.signum()
 }
 
 /// One integer in each of `len` rows.

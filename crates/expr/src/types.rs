@@ -57,7 +57,14 @@ pub enum Type {
 
 /// Ten to the power of `digits`, for up to [`MAX_PRECISION`] digits.
 pub const fn power_of_ten(digits: u8) -> i128 {
-    10i128.pow(digits as u32)
+    const POWERS: [i128; MAX_PRECISION as usize + 1] = {
+        let (mut powers, mut digits) = ([1; _], 1);
+        while digits < powers.len() {
+            (powers[digits], digits) = (powers[digits - 1] * 10, digits + 1);
+        }
+        powers
+    };
+    POWERS[digits as usize]
 }
 
 impl Type {
@@ -247,7 +254,11 @@ impl fmt::Display for Type {
             Self::List(element) => return write!(f, "{element}[]"),
             Self::Map(key, value) => return write!(f, "MAP({key}, {value})"),
             Self::Struct(fields) => {
-                return write!(f, "STRUCT({})", fields.iter().map(|(name, ty)| format!("{name} {ty}")).join(", "));
+                return write!(
+                    f,
+                    "STRUCT({})",
+                    fields.iter().map(|(name, ty)| format!("{name} {ty}").trim_start().to_string()).join(", ")
+                );
             }
         })
     }

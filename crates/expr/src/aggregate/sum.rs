@@ -5,7 +5,7 @@ use super::seen::Seen;
 use super::{Accumulator, Aggregate, AggregateCall, FEW_GROUPS, GroupIds};
 use crate::exact::magnitude;
 use crate::function::Signature::Derived;
-use crate::{Column, Error, Expr, Ints, MAX_PRECISION, Result, Type, cast, each_width, simd, vectorised};
+use crate::{Column, Error, Expr, Ints, MAX_PRECISION, Result, Type, each_width, simd, vectorised};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
     Aggregate::new("sum", Derived(sum_types), |call| summer(&call.ty))
@@ -194,7 +194,7 @@ impl Accumulator for Mean {
     }
 
     fn finish(self: Box<Self>, count: usize) -> Result<Column> {
-        let totals = cast::cast(&self.total.finish(count)?, &self.total_type, &Type::Float64, false)?;
+        let totals = self.total.finish(count)?.cast(&self.total_type, &Type::Float64, false)?;
         let means = simd::zip(&totals.floats(), &self.count.finish(count)?.i64s(), |total, count| total / count as f64);
         Ok(Column::from_floats(means, totals.nulls()))
     }

@@ -1,14 +1,14 @@
 //! Conversions between types. A value converts exactly, is rounded where SQL says so, or is an error.
 
-mod format;
-mod parse;
+pub(crate) mod format;
+mod nested;
+pub(crate) mod parse;
 
-use arrow::array::StringViewBuilder;
-use arrow::buffer::NullBuffer;
+pub(crate) use nested::field_sources;
 
 use crate::calendar::MICROS_PER_DAY;
 use crate::exact::{self, Operator};
-use crate::{Column, Error, Ints, Result, Type, Value, each_width, power_of_ten, simd, vectorised};
+use crate::{Column, Error, Result, Type, Value, each_width, power_of_ten, simd, vectorised};
 
 /// Whether `CAST` accepts these types.
 pub(crate) fn exists(from: &Type, to: &Type) -> bool {
@@ -16,12 +16,12 @@ pub(crate) fn exists(from: &Type, to: &Type) -> bool {
     let is_number = |ty: &Type| ty.is_numeric() || *ty == Bool;
     match (from, to) {
         (Null, _) | (_, Text) => true,
-        (Text, to) => !to.is_nested() && *to != Null,
+        (Text, to) => *to != Null,
         (List(from), List(to)) => exists(from, to),
         (Map(k1, v1), Map(k2, v2)) => exists(k1, k2) && exists(v1, v2),
-        (Struct(from), Struct(to)) => {
-            from.len() == to.len() && from.iter().zip(to.iter()).all(|(a, b)| exists(&a.1, &b.1))
-        }
+        (Struct(from), Struct(to)) => field_sources(from, to).is_some_and(|sources| {
+            sources.iter().zip(to.iter()).all(|(source, field)| source.is_none_or(|it| exists(&from[it].1, &field.1)))
+        }),
         (from, Time) if from.is_timestamp() => true,
         _ => from == to || is_number(from) && is_number(to) || ticks_per_day(from).and(ticks_per_day(to)).is_some(),
     }
@@ -32,7 +32,8 @@ pub(crate) fn can_fail(from: &Type, to: &Type) -> bool {
     use Type::*;
     match (from, to, from.digits().zip(to.digits())) {
         _ if to.holds(from) => false,
-        (Null, ..) | (_, Text, _) | (Text, Binary, _) => false,
+        (Null, ..) | (_, Text, _) => false,
+        (List(from), List(to), _) => can_fail(from, to),
         (_, Decimal(..) | Int128, Some(((p1, s1), (p2, s2)))) => p2 - s2 < p1 - s1 + u8::from(s2 < s1),
         (Bool, to, _) => matches!(to, Decimal(precision, scale) if precision == scale),
         (Float64, Float32, _) => true,
@@ -42,60 +43,134 @@ pub(crate) fn can_fail(from: &Type, to: &Type) -> bool {
     }
 }
 
-/// Converts a column. With `or_null`, a value that does not convert becomes NULL.
-pub(crate) fn cast(column: &Column, from: &Type, to: &Type, or_null: bool) -> Result<Column> {
-    if let Some(converted) = in_bulk(column, from, to)? {
-        return Ok(converted);
-    }
-    let column = Column::Flat(column.flat());
-    let texts = (*from == Type::Text).then(|| column.texts());
-    let one = |row| {
-        let converted = match &texts {
-            _ if column.entries().is_null(row) => Some(Value::Null),
-            Some(texts) => parse::parse(texts.value(row), to),
-            None => convert(&column.value(row)?, from, to),
+impl Column {
+    /// Converts the values. With `or_null`, one that does not convert becomes NULL.
+    pub fn cast(&self, from: &Type, to: &Type, or_null: bool) -> Result<Column> {
+        let converted = match (from, to) {
+            _ if to.holds(from) => return Ok(self.clone()),
+            (Type::Null, _) => return Column::constant(&Value::Null, to, self.len()),
+            (_, Type::Text) => return format::to_text(self, from),
+            _ if to.is_nested() => nested::convert(self, from, to, or_null)?,
+            (Type::Text, _) => from_text(self, to)?,
+            _ => convert(self, from, to)?,
         };
-        match converted {
-            None if !or_null => {
-                Err(Error::data(format_args!("cannot cast {from} '{}' to {to}", column.value(row)?.to_text(from))))
-            }
-            converted => Ok(converted.unwrap_or(Value::Null)),
+        if let Some(nulls) = converted.nulls().filter(|_| !or_null)
+            && let Some(row) = (&self.valid_rows() & &!nulls.inner()).set_indices().next()
+        {
+            return Err(Error::data(format_args!("cannot cast {from} '{}' to {to}", self.value(row)?.to_text(from))));
         }
-    };
-    Column::from_values(&(0..column.len()).map(one).collect::<Result<Vec<_>>>()?, to)
-}
-
-/// The common conversions, a batch at a time. `None` leaves the rest, and batches with a failure, to [`convert`].
-fn in_bulk(column: &Column, from: &Type, to: &Type) -> Result<Option<Column>> {
-    let multiply = |factor| {
-        let range = to.range().expect("the target is held as integers");
-        Operator::Multiply.apply(column, &exact::constant(factor, column.len()), &range).ok()
-    };
-    Ok(match (from.digits(), to.digits(), ticks_per_day(from).zip(ticks_per_day(to))) {
-        _ if to.holds(from) => Some(column.clone()),
-        _ if *from == Type::Null => Some(Column::constant(&Value::Null, to, column.len())?),
-        _ if *to == Type::Text => Some(to_text(column, from)?),
-        (Some((_, old)), Some((_, new)), _) if old <= new => multiply(power_of_ten(new - old)),
-        (Some((_, scale)), ..) if *to == Type::Float64 => Some(to_floats(column.ints(), scale, column.nulls())),
-        (.., Some((old, new))) if old <= new => multiply(new / old),
-        _ => None,
-    })
-}
-
-fn to_floats(ints: Ints, scale: u8, nulls: Option<NullBuffer>) -> Column {
-    let divisor = power_of_ten(scale) as f64;
-    Column::from_floats(each_width!(ints, ints => vectorised!(simd::map(&ints, |int| int as f64 / divisor))), nulls)
-}
-
-fn to_text(column: &Column, from: &Type) -> Result<Column> {
-    let (mut texts, mut text) = (StringViewBuilder::with_capacity(column.len()), String::new());
-    for row in 0..column.len() {
-        let value = column.value(row)?;
-        text.clear();
-        value.write_text(from, &mut text);
-        texts.append_option((!value.is_null()).then_some(&text));
+        Ok(converted)
     }
-    Ok(Column::from_array(texts.finish()))
+}
+
+/// Here and below, a value that does not convert becomes NULL.
+fn from_text(column: &Column, to: &Type) -> Result<Column> {
+    let (texts, rows, nulls) = (column.texts(), column.len(), column.nulls());
+    let text = |row| texts.value(row).trim_ascii();
+    match to {
+        Type::Binary => Column::compute(rows, nulls, |row| Ok(parse::bytes(texts.value(row)))),
+        Type::Bool => Column::compute(rows, nulls, |row| Ok(parse::boolean(text(row)))),
+        Type::Float32 => Column::compute(rows, nulls, |row| Ok(parse::float::<f32>(text(row)))),
+        Type::Float64 => Column::compute(rows, nulls, |row| Ok(parse::float::<f64>(text(row)))),
+        Type::Interval => Column::compute(rows, nulls, |row| Ok(parse::interval(text(row)))),
+        _ if let Some((_, scale)) = to.digits() => in_range(column, to, |row| parse::number(text(row), scale)),
+        _ => in_range(column, to, |row| parse::temporal(text(row), to)),
+    }
+}
+
+#[inline(always)]
+fn in_range(column: &Column, to: &Type, convert: impl Fn(usize) -> Option<i128>) -> Result<Column> {
+    let range = to.range().expect("the target is held as integers");
+    let convert = |row| convert(row).filter(|int| range.contains(int));
+    if to.fits_i64() {
+        Column::compute(column.len(), column.nulls(), |row| Ok(convert(row).map(|int| int as i64)))
+    } else {
+        Column::compute(column.len(), column.nulls(), |row| Ok(convert(row)))
+    }
+}
+
+/// Between numbers and truth values, or between dates and times.
+fn convert(column: &Column, from: &Type, to: &Type) -> Result<Column> {
+    let nulls = column.nulls();
+    match (from, to) {
+        (Type::Bool, _) => {
+            let ints = Column::from_ints(column.ranks().expect("truth values have ranks"), nulls);
+            if to.is_integer() { Ok(ints) } else { convert(&ints, &Type::Int32, to) }
+        }
+        (_, Type::Bool) => {
+            let ranks = column.ranks().expect("numbers have ranks");
+            Ok(Column::from_bools(each_width!(ranks, ranks => simd::mask(&ranks, |rank| rank != 0)), nulls))
+        }
+        (_, Type::Float32) => {
+            let floats = column.cast(from, &Type::Float64, true)?.floats();
+            let narrowed =
+                |float: f64| ((float as f32).is_finite() == float.is_finite()).then_some(f64::from(float as f32));
+            Column::compute(column.len(), nulls, |row| Ok(narrowed(floats[row])))
+        }
+        (_, Type::Float64) => Ok(Column::from_floats(to_floats(column, from.scale()), nulls)),
+        (Type::Float32 | Type::Float64, _) => {
+            let (floats, unit) = (column.floats(), power_of_ten(to.scale()) as f64);
+            let rounded = match to {
+                Type::Decimal(..) => vectorised!(simd::map(&floats, |float| (float * unit).round())),
+                _ => vectorised!(simd::map(&floats, f64::round_ties_even)),
+            };
+            in_range(column, to, |row| match rounded[row] {
+                small if small.abs() < 9e18 => Some((small as i64).into()),
+                large => large.is_finite().then_some(large as i128),
+            })
+        }
+        (_, Type::Time) => {
+            let (ticks, per_day) = (column.i64s(), ticks_per_day(from).expect("it is a timestamp") as i64);
+            Ok(Column::from_ints(
+                simd::map(&ticks, |ticks| ticks.rem_euclid(per_day) / (per_day / MICROS_PER_DAY)),
+                nulls,
+            ))
+        }
+        _ => rescale(column, from, to),
+    }
+}
+
+fn to_floats(column: &Column, scale: u8) -> Vec<f64> {
+    let (ints, unit) = (column.ints(), power_of_ten(scale));
+    match ints.to_i64() {
+        Some(ints) if scale == 0 => vectorised!(simd::map(&ints, |int| int as f64)),
+        Some(ints) if is_small(&ints) => {
+            let unit = unit as f64;
+            vectorised!(simd::map(&ints, |int| int as f64 / unit))
+        }
+        // Converting the whole part alone keeps digits that the scaled integer would lose.
+        _ => simd::map(&ints.to_i128(), |int| match int.unsigned_abs() >> 53 {
+            0 => int as i64 as f64 / unit as f64,
+            _ => (int / unit) as f64 + (int % unit) as f64 / unit as f64,
+        }),
+    }
+}
+
+/// Whether a float holds each of these integers exactly.
+fn is_small(ints: &[i64]) -> bool {
+    vectorised!(ints.iter().fold(0, |bits, &int| bits | exact::magnitude(int))) >> 53 == 0
+}
+
+/// From one unit to another, for types that are held as integers.
+fn rescale(column: &Column, from: &Type, to: &Type) -> Result<Column> {
+    let ticks = ticks_per_day(from).zip(ticks_per_day(to));
+    let (old, new) = ticks.unwrap_or((power_of_ten(from.scale()), power_of_ten(to.scale())));
+    if old > new && ticks.is_some() {
+        let ticks = match (column.i64s(), (old / new) as i64) {
+            (micros, MICROS_PER_DAY) => simd::map(&micros, |micros| micros.div_euclid(MICROS_PER_DAY)),
+            (ticks, divisor) => simd::map(&ticks, |ticks| ticks.div_euclid(divisor)),
+        };
+        return Ok(Column::from_ints(ticks, column.nulls()));
+    }
+    if old > new {
+        let (ints, divisor) = (column.ints(), old / new);
+        return in_range(column, to, |row| Some(exact::divide_rounding(ints.get(row), divisor)));
+    }
+    let range = to.range().expect("the target is held as integers");
+    Operator::Multiply.apply(column, &exact::constant(new / old, column.len()), &range).or_else(|_| {
+        let ints = column.ints();
+        in_range(column, to, |row| ints.get(row).checked_mul(new / old))
+    })
 }
 
 /// The unit of a date or timestamp type.
@@ -105,70 +180,5 @@ fn ticks_per_day(ty: &Type) -> Option<i128> {
         Type::Timestamp | Type::TimestampTz => Some(MICROS_PER_DAY.into()),
         Type::TimestampNs => Some(i128::from(MICROS_PER_DAY) * 1000),
         _ => None,
-    }
-}
-
-/// Converts one value, if it fits.
-fn convert(value: &Value, from: &Type, to: &Type) -> Option<Value> {
-    let in_range = |int: i128| to.range()?.contains(&int).then_some(Value::Int(int));
-    match (value, to) {
-        (Value::Null, _) => Some(Value::Null),
-        _ if from == to => Some(value.clone()),
-        (_, Type::Text) => Some(value.to_text(from).as_str().into()),
-        (Value::Text(text), _) => parse::parse(text, to),
-        (&Value::Bool(bool), _) => convert(&Value::Int(bool.into()), &Type::Int32, to),
-        (&Value::Int(int), Type::Bool) => Some(Value::Bool(int != 0)),
-        (&Value::Float(float), Type::Bool) => Some(Value::Bool(float != 0.0)),
-        (&Value::Int(int), Type::Float32 | Type::Float64) => {
-            convert(&Value::Float(int as f64 / power_of_ten(from.scale()) as f64), &Type::Float64, to)
-        }
-        (&Value::Float(float), Type::Float32) => {
-            ((float as f32).is_finite() == float.is_finite()).then_some(Value::Float((float as f32).into()))
-        }
-        (&Value::Float(float), Type::Float64) => Some(Value::Float(float)),
-        (&Value::Float(float), _) if !float.is_finite() => None,
-        (&Value::Float(float), Type::Decimal(_, scale)) => {
-            in_range((float * power_of_ten(*scale) as f64).round() as i128)
-        }
-        (&Value::Float(float), _) => in_range(float.round_ties_even() as i128),
-        (&Value::Int(int), Type::Time) => {
-            let per_day = ticks_per_day(from)?;
-            in_range(int.rem_euclid(per_day) / (per_day / i128::from(MICROS_PER_DAY)))
-        }
-        (&Value::Int(int), _) => {
-            in_range(match (ticks_per_day(from).zip(ticks_per_day(to)), from.scale(), to.scale()) {
-                (Some((old, new)), ..) if old <= new => int * (new / old),
-                (Some((old, new)), ..) => int.div_euclid(old / new),
-                (None, old, new) if old <= new => int.checked_mul(power_of_ten(new - old))?,
-                (None, old, new) => exact::divide_rounding(int, power_of_ten(old - new)),
-            })
-        }
-        (Value::Nested(parts), _) => {
-            let converted =
-                parts.iter().enumerate().map(|(index, part)| convert(part, &from.part(index), &to.part(index)));
-            converted.collect::<Option<_>>().map(Value::Nested)
-        }
-        (Value::Binary(_) | Value::Interval { .. }, _) => None,
-    }
-}
-
-impl Type {
-    /// The type of one part of a [`Value::Nested`] of this type.
-    fn part(&self, index: usize) -> Type {
-        match self {
-            Type::List(element) => (**element).clone(),
-            Type::Struct(fields) => fields[index].1.clone(),
-            Type::Map(key, value) => {
-                Type::Struct([("key".into(), (**key).clone()), ("value".into(), (**value).clone())].into())
-            }
-            flat => flat.clone(),
-        }
-    }
-}
-
-impl Column {
-    /// Converts the values. With `or_null`, one that does not convert becomes NULL.
-    pub fn cast(&self, from: &Type, to: &Type, or_null: bool) -> Result<Column> {
-        cast(self, from, to, or_null)
     }
 }

@@ -1,37 +1,59 @@
 //! Text as values: the inverse of [`format`](super::format), and the other spellings that SQL allows.
 
-use crate::calendar::{Date, MICROS_PER_DAY};
+use arrow::datatypes::IntervalMonthDayNano;
+
+use crate::calendar::{Date, MICROS_PER_DAY, Zone};
 use crate::exact::divide_rounding;
-use crate::{MAX_PRECISION, Type, Value, power_of_ten};
+use crate::{MAX_PRECISION, Type, power_of_ten};
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 const NANOS_PER_DAY: i128 = MICROS_PER_DAY as i128 * 1000;
 
-/// The value of type `to` that `text` spells, if it is in range.
-pub(super) fn parse(text: &str, to: &Type) -> Option<Value> {
-    let trimmed = text.trim_ascii();
-    let int = match to {
-        Type::Text => return Some(text.into()),
-        Type::Binary => return bytes(text).map(|bytes| Value::Binary(bytes.into())),
-        Type::Bool => return boolean(trimmed).map(Value::Bool),
-        Type::Float32 => return float(trimmed, trimmed.parse::<f32>().ok()?.into()),
-        Type::Float64 => return float(trimmed, trimmed.parse().ok()?),
-        Type::Interval => return interval(&trimmed.to_ascii_lowercase()),
-        Type::Time => {
-            clock(trimmed)
-                .filter(|nanos| *nanos <= NANOS_PER_DAY)
-                .or_else(|| Some(instant(trimmed)?.0.rem_euclid(NANOS_PER_DAY)))?
-                / 1000
+/// The integer that holds a date, time or timestamp. A type without a zone ignores one in the text.
+pub(super) fn temporal(text: &str, to: &Type) -> Option<i128> {
+    if let Some(micros) = iso_micros(text.as_bytes()) {
+        match to {
+            Type::Date => return Some(micros.div_euclid(MICROS_PER_DAY).into()),
+            Type::Timestamp | Type::TimestampTz => return Some(micros.into()),
+            _ => {}
         }
-        Type::Date => instant(trimmed)?.0.div_euclid(NANOS_PER_DAY),
-        Type::Timestamp | Type::TimestampTz => instant(trimmed).map(|(local, offset)| local - offset)?.div_euclid(1000),
-        Type::TimestampNs => instant(trimmed).map(|(local, offset)| local - offset)?,
-        number => scaled(trimmed, number.digits()?.1)?,
-    };
-    to.range()?.contains(&int).then_some(Value::Int(int))
+    }
+    Some(match to {
+        Type::Time => {
+            let time = clock(text).filter(|nanos| *nanos <= NANOS_PER_DAY);
+            time.or_else(|| Some(instant(text)?.0.rem_euclid(NANOS_PER_DAY)))? / 1000
+        }
+        Type::Date => instant(text)?.0.div_euclid(NANOS_PER_DAY),
+        Type::Timestamp => instant(text)?.0.div_euclid(1000),
+        Type::TimestampTz => instant(text).map(|(local, offset)| local - offset)?.div_euclid(1000),
+        _ => instant(text)?.0,
+    })
 }
 
-fn boolean(text: &str) -> Option<bool> {
+/// The usual spellings, whose digits are at fixed places: `2024-02-29`, perhaps with ` 23:59:59` and `.999999`.
+#[inline]
+fn iso_micros(text: &[u8]) -> Option<i64> {
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0')))
+    };
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = text else { return None };
+    let midnight =
+        Date::new(number(&[y1, y2, y3, y4])?, number(&[m1, m2])?, number(&[d1, d2])?)?.days() * MICROS_PER_DAY;
+    let &[b' ' | b'T', h1, h2, b':', m1 @ ..=b'5', m2, b':', s1 @ ..=b'5', s2, ref rest @ ..] = rest else {
+        return rest.is_empty().then_some(midnight);
+    };
+    let seconds = number(&[h1, h2]).filter(|hour| *hour < 24)? * 3600 + number(&[m1, m2])? * 60 + number(&[s1, s2])?;
+    let fraction = match rest {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) => {
+            number(digits)? * power_of_ten(6 - digits.len() as u8) as i64
+        }
+        _ => return None,
+    };
+    Some(midnight + seconds * 1_000_000 + fraction)
+}
+
+pub(super) fn boolean(text: &str) -> Option<bool> {
     let is_among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     is_among(["true", "t", "yes", "y", "1"])
         .then_some(true)
@@ -39,11 +61,12 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 /// Refuses digits that overflowed to infinity.
-fn float(text: &str, parsed: f64) -> Option<Value> {
-    (parsed.is_finite() || !text.contains(|c: char| c.is_ascii_digit())).then_some(Value::Float(parsed))
+pub(super) fn float<F: std::str::FromStr + Into<f64>>(text: &str) -> Option<f64> {
+    let parsed: f64 = text.parse::<F>().ok()?.into();
+    (parsed.is_finite() || !text.contains(|c: char| c.is_ascii_digit())).then_some(parsed)
 }
 
-fn bytes(text: &str) -> Option<Vec<u8>> {
+pub(super) fn bytes(text: &str) -> Option<Vec<u8>> {
     let mut pieces = text.split("\\x");
     let mut bytes = pieces.next()?.as_bytes().to_vec();
     for piece in pieces {
@@ -53,11 +76,40 @@ fn bytes(text: &str) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// A number such as `-1.5e3` times ten to the `scale`, rounded half away from zero.
-fn scaled(text: &str, scale: u8) -> Option<i128> {
-    if let (0, Ok(int)) = (scale, text.parse::<i64>()) {
-        return Some(int.into());
+/// A number such as `-1.5e3`, `1_000` or `0xff` times ten to the `scale`, rounded half away from zero.
+#[inline]
+pub(super) fn number(text: &str, scale: u8) -> Option<i128> {
+    short_number(text.as_bytes(), scale).or_else(|| match text.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) if scale == 0 => u64::from_str_radix(digits, 16).ok().map(i128::from),
+        Some(("0b" | "0B", digits)) if scale == 0 => u64::from_str_radix(digits, 2).ok().map(i128::from),
+        _ if text.contains('_') => {
+            let is_digit = |c: char| c.is_ascii_digit();
+            let separates = |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+            text.match_indices('_').all(separates).then(|| scaled(&text.replace('_', ""), scale))?
+        }
+        _ => scaled(text, scale),
+    })
+}
+
+/// The usual spelling: up to 18 digits that need no rounding.
+#[inline]
+fn short_number(text: &[u8], scale: u8) -> Option<i128> {
+    let (digits, sign) = text.strip_prefix(b"-").map_or((text, 1), |digits| (digits, -1));
+    let (mut value, mut point) = (0i64, None);
+    for (at, &byte) in
+        digits.get(..digits.len().clamp(1, 18)).filter(|all| all.len() == digits.len())?.iter().enumerate()
+    {
+        match byte {
+            b'0'..=b'9' => value = value * 10 + i64::from(byte - b'0'),
+            b'.' if point.is_none() && at > 0 => point = Some(at),
+            _ => return None,
+        }
     }
+    let zeros = scale.checked_sub(point.map_or(0, |at| digits.len() - at - 1) as u8).filter(|zeros| *zeros <= 18)?;
+    Some(i128::from(value * sign) * power_of_ten(zeros))
+}
+
+fn scaled(text: &str, scale: u8) -> Option<i128> {
     let (number, exponent) = match text.split_once(['e', 'E']) {
         Some((number, exponent)) => (number, exponent.parse::<i16>().ok()?),
         None => (text, 0),
@@ -97,6 +149,7 @@ fn clock(text: &str) -> Option<i128> {
 
 /// A date with an optional time and zone: the local nanoseconds since 1970, and the zone's offset.
 fn instant(text: &str) -> Option<(i128, i128)> {
+    let text = if text.eq_ignore_ascii_case("epoch") { "1970-01-01" } else { text };
     let (date, rest) = text.split_once([' ', 'T']).unwrap_or((text, ""));
     let (rest, is_bc) = rest.strip_prefix("(BC)").map_or((rest, false), |rest| (rest, true));
     let mut parts = date.split(['-', '/']);
@@ -107,10 +160,15 @@ fn instant(text: &str) -> Option<(i128, i128)> {
     let (time, zone) = rest.split_at(rest.find(['+', '-', 'Z', 'U', ' ']).unwrap_or(rest.len()));
     let time = if rest.is_empty() { 0 } else { clock(time).filter(|nanos| *nanos <= NANOS_PER_DAY)? };
     let local = i128::from(date.days()) * NANOS_PER_DAY + time;
-    parts.next().is_none().then_some((local, zone_offset(zone.trim_ascii())?))
+    let named = || {
+        let micros = local.div_euclid(1000).try_into().ok()?;
+        Some(i128::from(micros - Zone::named(zone.trim_ascii())?.to_utc(micros)?) * 1000)
+    };
+    parts.next().is_none().then_some((local, zone_offset(zone.trim_ascii()).or_else(named)?))
 }
 
-fn zone_offset(zone: &str) -> Option<i128> {
+/// `Z`, `+02` or `-05:30`, in nanoseconds.
+pub(crate) fn zone_offset(zone: &str) -> Option<i128> {
     if matches!(zone, "" | "Z" | "UTC") {
         return Some(0);
     }
@@ -122,10 +180,11 @@ fn zone_offset(zone: &str) -> Option<i128> {
 }
 
 /// Quantities with units, and an optional clock: `1 year -2 days 03:00:00`.
-fn interval(text: &str) -> Option<Value> {
+pub(super) fn interval(text: &str) -> Option<IntervalMonthDayNano> {
     const BILLION: i128 = 1_000_000_000;
+    let text = &text.to_ascii_lowercase();
     let (mut months, mut days, mut nanos) = (0i128, 0i128, 0i128);
-    let (mut rest, sign) = text.strip_suffix(" ago").map_or((text, 1), |rest| (rest, -1));
+    let (mut rest, sign) = text.strip_suffix(" ago").map_or((text.as_str(), 1), |rest| (rest, -1));
     if rest.is_empty() {
         return None;
     }
@@ -146,7 +205,7 @@ fn interval(text: &str) -> Option<Value> {
         nanos += divide_rounding(billionths * per_nanos + in_days % BILLION * NANOS_PER_DAY, BILLION * 1000) * 1000;
     }
     let (months, days, nanos) = ((months * sign).try_into(), (days * sign).try_into(), (nanos * sign).try_into());
-    Some(Value::Interval { months: months.ok()?, days: days.ok()?, nanos: nanos.ok()? })
+    Some(IntervalMonthDayNano::new(months.ok()?, days.ok()?, nanos.ok()?))
 }
 
 fn take_while<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str {
@@ -156,7 +215,7 @@ fn take_while<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str 
 }
 
 /// The months, days and nanoseconds in one of a unit. A bare number is seconds.
-fn unit_length(unit: &str) -> Option<(i128, i128, i128)> {
+pub(crate) fn unit_length(unit: &str) -> Option<(i128, i128, i128)> {
     let singular = if unit.len() > 2 { unit.strip_suffix('s').unwrap_or(unit) } else { unit };
     Some(match singular {
         "millennium" | "millennia" => (12_000, 0, 0),

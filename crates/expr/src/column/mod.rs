@@ -11,6 +11,7 @@
 //! Encoding and width may change from batch to batch, so nothing may depend on codes or widths, only on values.
 
 mod arrow_io;
+mod compute;
 mod concat;
 mod ints;
 mod memory;
@@ -26,6 +27,7 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType};
+pub(crate) use compute::Output;
 pub use ints::Ints;
 pub use nested::Lists;
 pub(crate) use order::Keys;

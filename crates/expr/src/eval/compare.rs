@@ -10,7 +10,7 @@ use arrow::datatypes::DataType;
 use crate::{Column, Comparison, Ints, Result, each_width, simd, vectorised};
 
 /// Compares two columns that are [held alike](crate::Type::is_held_like).
-pub(super) fn compare(op: Comparison, left: &Column, right: &Column) -> Result<Column> {
+pub(crate) fn compare(op: Comparison, left: &Column, right: &Column) -> Result<Column> {
     if matches!(left, Column::Constant { .. }) && !matches!(right, Column::Constant { .. }) {
         return compare(op.flipped(), right, left);
     }

@@ -10,6 +10,7 @@ mod node;
 mod per_entry;
 
 use arrow::buffer::BooleanBuffer;
+pub(crate) use compare::compare;
 use compile::Compiler;
 use node::{Node, Rows};
 

@@ -8,7 +8,7 @@ use super::in_list::InList;
 use super::logic::{self, Guarded};
 use super::per_entry::PerEntry;
 use crate::function::{Args, Call, PreparedKernel};
-use crate::{Column, Comparison, Result, Type, Value, cast, simd};
+use crate::{Column, Comparison, Result, Type, Value, simd};
 
 pub(super) enum Node {
     Input(usize),
@@ -74,7 +74,7 @@ impl Node {
             Self::PerEntry(per_entry) => per_entry.evaluate(rows)?,
             Self::Cast { input, from, to, or_null } => {
                 let input = [input.evaluate(rows)?];
-                once_if_constant(&input, rows.len, to, |input, _| cast::cast(&input[0], from, to, *or_null))?
+                once_if_constant(&input, rows.len, to, |input, _| input[0].cast(from, to, *or_null))?
             }
             Self::Compare(op, left, right) => compare(*op, &left.evaluate(rows)?, &right.evaluate(rows)?)?,
             Self::Connective { decisive, operands } => logic::connective(*decisive, operands, rows)?,

@@ -25,16 +25,15 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
         .aliases(&["mod"])
         .fails_if(can_divide_by_zero)
         .doc("a, b", "The remainder, with the sign of the dividend."),
-    Scalar::new("-", Derived(unary_types), negate)
-        .fails_if(|call| call.ty.is_integer())
-        .doc("a, b", "Negates a number."),
+    Scalar::new("-", Derived(unary_types), negate).fails_if(|call| call.ty.is_integer()).doc("x", "Negates a number."),
     Scalar::new("abs", Derived(unary_types), abs)
         .fails_if(|call| call.ty.is_integer())
-        .doc("a, b", "The magnitude of a number."),
+        .doc("x", "The magnitude of a number."),
 ];
 
 /// The common type of numeric arguments.
-fn numeric(args: &[Expr]) -> Option<Type> {
+pub(super) fn numeric(args: &[Expr]) -> Option<Type> {
+    args.iter().all(|arg| arg.ty() != Type::Bool).then_some(())?;
     common_type(args).ok().map(|ty| if ty == Type::Null { Type::Int32 } else { ty }).filter(Type::is_numeric)
 }
 
@@ -47,7 +46,8 @@ fn same_types(args: &[Expr]) -> Types {
 }
 
 fn float_types(args: &[Expr]) -> Types {
-    numeric(args).map(|_| (vec![Type::Float64; 2], Type::Float64))
+    let ty = if numeric(args)? == Type::Float32 { Type::Float32 } else { Type::Float64 };
+    Some((vec![ty.clone(); 2], ty))
 }
 
 fn quotient_types(args: &[Expr]) -> Types {
@@ -90,28 +90,21 @@ fn can_divide_by_zero(call: &Call) -> bool {
     }
 }
 
-/// The error for a row whose result does not fit the call's type.
-pub(super) fn overflow(args: &Args, row: usize) -> Error {
-    let operand = |(column, arg): (&Column, &Expr)| Ok(Expr::Literal(column.value(row)?, arg.ty()));
-    match args.columns.iter().zip(&args.call.args).map(operand).collect() {
-        Ok(operands) => {
-            let call = Expr::Call(Call { args: operands, ..args.call.clone() });
-            Error::data(format_args!("overflow: {call} is out of range for {}", args.call.ty))
-        }
-        Err(error) => error,
-    }
-}
-
 /// `left op right` in the integers that hold the call's type.
 pub(super) fn exactly(args: &Args, op: Operator, left: &Column, right: &Column) -> Result<Column> {
     let range = args.call.ty.range().expect("the result is held as integers");
-    op.apply(left, right, &range).map_err(|row| overflow(args, row))
+    op.apply(left, right, &range).map_err(|row| args.overflow(row))
 }
 
 fn binary(args: &Args, op: Operator, on_floats: impl Fn(f64, f64) -> f64) -> Result<Column> {
-    if !args.call.ty.is_float() {
-        return exactly(args, op, &args.columns[0], &args.columns[1]);
+    if args.call.ty.is_float() {
+        in_floats(args, on_floats)
+    } else {
+        exactly(args, op, &args.columns[0], &args.columns[1])
     }
+}
+
+fn in_floats(args: &Args, on_floats: impl Fn(f64, f64) -> f64) -> Result<Column> {
     let (left, right) = (args.floats(0), args.floats(1));
     let mut results = vectorised!(simd::zip(&left, &right, on_floats));
     if args.call.ty == Type::Float32 {
@@ -121,35 +114,38 @@ fn binary(args: &Args, op: Operator, on_floats: impl Fn(f64, f64) -> f64) -> Res
 }
 
 fn divide(args: &Args) -> Result<Column> {
-    division(args, |a, b| a / b, i64::checked_div, |a, b| a / b)
+    division(args, |a, b| a / b, |a, b| (a / b).trunc(), |(quotient, _)| quotient)
 }
 
 fn remainder(args: &Args) -> Result<Column> {
-    division(args, |a, b| a % b, i64::checked_rem, |a, b| a % b)
+    division(args, |a, b| a % b, |a, b| a - (a / b).trunc() * b, |(_, remainder)| remainder)
 }
 
+/// `on_small` works on integers as floats, which is exact for small ones and, unlike integer division, has SIMD.
 fn division(
     args: &Args,
     on_floats: impl Fn(f64, f64) -> f64,
-    on_narrow: impl Fn(i64, i64) -> Option<i64>,
-    on_wide: impl Fn(i128, i128) -> i128,
+    on_small: impl Fn(f64, f64) -> f64,
+    on_any: impl Fn((i128, i128)) -> i128,
 ) -> Result<Column> {
-    let by_zero = || Error::data("division by zero");
-    let Some(range) = args.call.ty.range() else {
-        let (left, right) = (args.floats(0), args.floats(1));
-        return args.map(|row| if right[row] == 0.0 { Err(by_zero()) } else { Ok(on_floats(left[row], right[row])) });
-    };
-    let (left, right) = (args.columns[0].ints(), args.columns[1].ints());
-    args.map(|row| {
-        let (a, b) = (left.get(row), right.get(row));
-        if b == 0 {
-            return Err(by_zero());
-        }
-        let narrow = i64::try_from(a).ok().zip(i64::try_from(b).ok()).and_then(|(a, b)| on_narrow(a, b));
-        Some(narrow.map_or_else(|| on_wide(a, b), i128::from))
-            .filter(|result| range.contains(result))
-            .ok_or_else(|| overflow(args, row))
-    })
+    /// Adding this to a small whole float leaves the integer in its last bits.
+    const SHIFT: f64 = (3u64 << 51) as f64;
+    let (divisors, nulls) = (args.columns[1].ranks().expect("numbers have ranks"), args.nulls());
+    let is_zero = crate::each_width!(&divisors, ranks => vectorised!(simd::mask(ranks, |rank| rank == 0)));
+    if Column::from_bools(is_zero, nulls.clone()).true_rows().count_set_bits() > 0 {
+        return Err(Error::data("division by zero"));
+    }
+    if args.call.ty.is_float() {
+        return in_floats(args, on_floats);
+    }
+    let dividends = args.columns[0].ints();
+    if let Some((left, right)) = dividends.to_i64().zip(divisors.to_i64())
+        && vectorised!(left.iter().zip(&right).fold(0, |bits, (&a, &b)| bits | exact::magnitude(a) | b)) >> 50 == 0
+    {
+        let result = |a, b| (on_small(a as f64, b as f64) + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i64;
+        return Ok(Column::from_ints(vectorised!(simd::zip(&left, &right, result)), nulls));
+    }
+    args.exact(|row| Some(on_any(exact::divide(dividends.get(row), divisors.get(row)))))
 }
 
 fn negate(args: &Args) -> Result<Column> {
@@ -160,9 +156,14 @@ fn negate(args: &Args) -> Result<Column> {
 }
 
 fn abs(args: &Args) -> Result<Column> {
-    let Some(range) = args.call.ty.range() else {
-        return Ok(Column::from_floats(simd::map(&args.floats(0), f64::abs), args.nulls()));
-    };
-    let values = args.wide_ints(0);
-    args.map(|row| Some(values[row].abs()).filter(|result| range.contains(result)).ok_or_else(|| overflow(args, row)))
+    if args.call.ty.is_float() {
+        return super::math::unary(args, f64::abs);
+    }
+    let (values, range) = (args.columns[0].ints(), args.call.ty.range().expect("it is held as integers"));
+    match values.to_i64() {
+        Some(values) if i128::from(*simd::range(&values).start()) > (*range.start()).max(i64::MIN.into()) => {
+            Ok(Column::from_ints(vectorised!(simd::map(&values, i64::wrapping_abs)), args.nulls()))
+        }
+        _ => args.exact(|row| values.get(row).checked_abs()),
+    }
 }

@@ -42,6 +42,12 @@ fn kernel<const ANY_CASE: bool>(_: &Call) -> PreparedKernel {
     })
 }
 
+/// The rows in which `part` occurs.
+pub(super) fn containing(texts: &StringViewArray, part: &str) -> BooleanBuffer {
+    let middles = (!part.is_empty()).then(|| Finder::new(part).into_owned()).into_iter().collect();
+    Pattern::Parts { prefix: String::new(), middles, suffix: String::new() }.match_all(texts)
+}
+
 /// Compiles a pattern again only when it changes.
 struct LastPattern {
     any_case: bool,

@@ -5,12 +5,26 @@
 //! overloads.
 
 mod arithmetic;
+mod compose;
+mod date_part;
 mod datetime;
+mod encoding;
+mod general;
+mod json;
 mod lambda;
 mod like;
+mod list;
+mod list_search;
+mod math;
+mod printf;
+mod record;
+mod regex;
+mod round;
 mod rows;
 pub(crate) mod signature;
+mod strftime;
 mod text;
+mod to_json;
 
 use std::sync::Arc;
 
@@ -22,10 +36,15 @@ use crate::{Column, Expr, Result, Type};
 
 /// The functions, under the headings of their reference.
 pub static TOPICS: &[(&str, &[&[Scalar]])] = &[
-    ("Numbers", &[arithmetic::FUNCTIONS]),
-    ("Text", &[text::FUNCTIONS, like::FUNCTIONS]),
-    ("Dates and times", &[datetime::FUNCTIONS]),
-    ("Lists", &[lambda::FUNCTIONS]),
+    ("Numbers", &[arithmetic::FUNCTIONS, round::FUNCTIONS, math::FUNCTIONS]),
+    ("Text", &[text::FUNCTIONS, compose::FUNCTIONS, printf::FUNCTIONS]),
+    ("Patterns", &[like::FUNCTIONS, regex::FUNCTIONS]),
+    ("Encodings and distances", &[encoding::FUNCTIONS]),
+    ("Dates and times", &[datetime::FUNCTIONS, date_part::PARTS, date_part::FUNCTIONS, strftime::FUNCTIONS]),
+    ("Lists", &[list::FUNCTIONS, list_search::FUNCTIONS, lambda::FUNCTIONS]),
+    ("Structs and maps", &[record::FUNCTIONS]),
+    ("JSON", &[json::FUNCTIONS, to_json::FUNCTIONS]),
+    ("Any type", &[general::FUNCTIONS]),
 ];
 
 /// Every scalar function.
@@ -138,6 +157,10 @@ impl Scalar {
         Self { strict: false, ..self }
     }
 
+    const fn giving_json(self) -> Self {
+        Self { gives_json: true, ..self }
+    }
+
     const fn fallible(self) -> Self {
         self.fails_if(|_| true)
     }
@@ -181,6 +204,11 @@ impl Call {
             Kernel::Macro(_) => unreachable!("the binder expands macros"),
         }
     }
+}
+
+/// The signature of a macro that takes any `N` arguments, and leaves it to its expansion to check them.
+fn as_given<const N: usize>(args: &[Expr]) -> Types {
+    (args.len() == N).then(|| (args.iter().map(Expr::ty).collect(), Type::Null))
 }
 
 pub(crate) fn bind(name: &str, args: Vec<Expr>) -> Result<Expr> {

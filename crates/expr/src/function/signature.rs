@@ -12,6 +12,8 @@ pub type Types = Option<(Vec<Type>, Type)>;
 pub enum Signature {
     /// These parameter types, and this result type.
     Fixed(&'static [Type], &'static Type),
+    /// As `Fixed`, but only this many of the parameters are required.
+    Optional(&'static [Type], usize, &'static Type),
     /// Types that depend on the arguments.
     Derived(fn(&[Expr]) -> Types),
 }
@@ -20,8 +22,18 @@ impl Signature {
     fn types(&self, args: &[Expr]) -> Types {
         match *self {
             Self::Fixed(parameters, result) => Some((parameters.to_vec(), result.clone())),
+            Self::Optional(parameters, required, result) => {
+                Some((parameters.get(..args.len().max(required))?.to_vec(), result.clone()))
+            }
             Self::Derived(derive) => derive(args),
         }
+    }
+
+    /// The types, if `args` convert to the parameters implicitly. Derived signatures build on others with it.
+    pub(crate) fn accept(&self, args: &[Expr]) -> Types {
+        let converts = |(arg, parameter): (&Expr, &Type)| arg.conversion_cost(parameter).is_some();
+        self.types(args)
+            .filter(|(parameters, _)| parameters.len() == args.len() && args.iter().zip(parameters).all(converts))
     }
 }
 
