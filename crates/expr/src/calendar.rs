@@ -23,7 +23,7 @@ impl Date {
     /// The date, if there is such a day.
     pub fn new(year: i64, month: i64, day: i64) -> Option<Self> {
         let date = Self { year, month, day };
-        let exists = year.unsigned_abs() < 5_800_000 && (1..=12).contains(&month);
+        let exists = year.unsigned_abs() < 5_900_000 && (1..=12).contains(&month);
         (exists && (1..=date.days_in_month()).contains(&day)).then_some(date)
     }
 
@@ -116,7 +116,8 @@ pub fn add_interval(micros: i64, interval: IntervalMonthDayNano) -> Option<i64> 
     if interval.months != 0 {
         days = Date::from_days(days).plus_months(interval.months.into()).days();
     }
-    (days + i64::from(interval.days)).checked_mul(MICROS_PER_DAY)?.checked_add(time + interval.nanoseconds / 1000)
+    let midnight = i128::from(days + i64::from(interval.days)) * i128::from(MICROS_PER_DAY);
+    (midnight + i128::from(time + interval.nanoseconds / 1000)).try_into().ok()
 }
 
 #[cfg(test)]

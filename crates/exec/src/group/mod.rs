@@ -81,9 +81,10 @@ impl Combiner for Grouping {
     type Out = Batch;
 
     fn create(&self) -> Result<Local> {
-        let unfiltered = self.calls.iter().filter(|call| call.filter.is_none()).flat_map(|call| &call.args);
+        let unfiltered = self.calls.iter().filter(|call| call.filter.is_none()).flat_map(AggregateCall::inputs);
         let filtered = |call: &AggregateCall| {
-            let compile = |filter| Ok((Predicate::new(filter, &self.input)?, Evaluator::new(&call.args, &self.input)?));
+            let compile =
+                |filter| Ok((Predicate::new(filter, &self.input)?, Evaluator::new(call.inputs(), &self.input)?));
             call.filter.as_ref().map(compile).transpose()
         };
         Ok(Local {
@@ -101,7 +102,11 @@ impl Combiner for Grouping {
             let ids = local.partial.assign(keys, batch.len())?;
             for (index, (call, filtered)) in self.calls.iter().zip(&mut local.filtered).enumerate() {
                 match filtered {
-                    None => local.partial.update(index, &ids, rest.split_off(..call.args.len()).unwrap_or_default())?,
+                    None => local.partial.update(
+                        index,
+                        &ids,
+                        rest.split_off(..call.inputs().count()).unwrap_or_default(),
+                    )?,
                     Some((filter, args)) => {
                         let passed = filter.test(&batch)?;
                         let args = args.evaluate(&batch.filter(&passed))?;

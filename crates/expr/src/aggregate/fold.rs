@@ -43,8 +43,11 @@ const fn idempotent(
     Aggregate { ignores_duplicates: true, ..Aggregate::new(name, signature, create).merged_by(name) }
 }
 
-fn truths(neutral: u8, op: impl Fn(u8, u8) -> u8 + Send + 'static) -> Box<dyn Accumulator> {
-    let read = |column: &Column| column.bools().iter().map(u8::from).collect();
+fn truths(neutral: i32, op: impl Fn(i32, i32) -> i32 + Send + 'static) -> Box<dyn Accumulator> {
+    let read = |column: &Column| match column.ranks() {
+        Some(crate::Ints::I32(ranks)) => ranks,
+        _ => unreachable!("truth values have narrow ranks"),
+    };
     Fold::create(neutral, op, read, |totals, nulls| Column::from_bools(simd::mask(&totals, |total| total != 0), nulls))
 }
 

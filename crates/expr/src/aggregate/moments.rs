@@ -10,6 +10,9 @@ use crate::Type::{Float64, Int64};
 use crate::function::Signature::{self, Fixed};
 use crate::{Column, Result, simd, vectorised};
 
+/// Fewer rows than this are not worth two passes.
+const FEW_ROWS: usize = 32;
+
 const ONE: Signature = Fixed(&[Float64], &Float64);
 const TWO: Signature = Fixed(&[Float64, Float64], &Float64);
 
@@ -185,7 +188,7 @@ impl<K: Kind<N>, const N: usize> Accumulator for Moments<K, N> {
         self.states.resize(groups.count, [0.0; N]);
         let (mut ys, nulls) = (args[0].floats(), valid_rows(args));
         let mut xs = args.get(1).map_or_else(|| ys.clone(), Column::floats);
-        if groups.count > 1 {
+        if groups.count > 1 || ys.len() < FEW_ROWS {
             let states = self.states.as_mut_slice();
             groups.for_each_valid(nulls.as_ref(), |id, row| {
                 states[id] = K::merged(states[id], K::of_row(ys[row], xs[row]))

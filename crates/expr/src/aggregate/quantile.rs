@@ -166,7 +166,9 @@ fn continuous(call: &AggregateCall, inputs: Vec<Lists>) -> Result<Column> {
     } else {
         let [from, to] = [from, to].map(|values| values.ranks().expect("the type has ranks").to_i128());
         let between = shares.map(|(row, share): (usize, f64)| {
-            let distance = (from[row].abs_diff(to[row]) as f64 * share) as i128;
+            let distance = from[row].abs_diff(to[row]) as f64 * share;
+            // As in DuckDB, a decimal is cut to its scale.
+            let distance = if ty.is_numeric() { distance } else { distance.round() } as i128;
             from[row] + distance * (to[row].cmp(&from[row]) as i128)
         });
         match ty {

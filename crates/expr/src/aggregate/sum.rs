@@ -4,7 +4,7 @@ use super::count::Count;
 use super::seen::Seen;
 use super::{Accumulator, Aggregate, AggregateCall, FEW_GROUPS, GroupIds};
 use crate::exact::magnitude;
-use crate::function::Signature::Derived;
+use crate::function::Signature::{Derived, Fixed};
 use crate::{Column, Error, Expr, Ints, MAX_PRECISION, Result, Type, each_width, simd, vectorised};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
@@ -12,12 +12,10 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
         .merged_by("sum")
         .aliases(&["fsum"])
         .doc("x", "The total."),
-    Aggregate::new("count_if", Derived(|args| sum_types(args).filter(|_| args[0].ty() == Type::Bool)), |call| {
-        summer(&call.ty)
-    })
-    .merged_by("sum")
-    .aliases(&["countif"])
-    .doc("condition", "The number of rows for which the condition is true."),
+    Aggregate::new("count_if", Fixed(&[Type::Bool], &Type::Int128), |call| Box::new(Truths(summer(&call.ty))))
+        .merged_by("sum")
+        .aliases(&["countif"])
+        .doc("condition", "The number of rows for which the condition is true."),
     Aggregate {
         is_mean: true,
         ..Aggregate::new("avg", Derived(|args| Some((sum_types(args)?.0, Type::Float64))), Mean::create)
@@ -164,6 +162,27 @@ impl Accumulator for FloatSum {
 
     fn bytes(&self) -> usize {
         self.totals.capacity() * 8
+    }
+}
+
+/// A sum of truth values as ones and zeros.
+struct Truths(Box<dyn Accumulator>);
+
+impl Accumulator for Truths {
+    fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()> {
+        self.0.update(groups, &[args[0].cast(&Type::Bool, &Type::Int32, false)?])
+    }
+
+    fn merge(&mut self, groups: GroupIds, state: &[Column]) -> Result<()> {
+        self.0.merge(groups, state)
+    }
+
+    fn finish(self: Box<Self>, count: usize) -> Result<Column> {
+        self.0.finish(count)
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.bytes()
     }
 }
 

@@ -5,8 +5,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, UInt32Array, make_array};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::array::{
+    Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, UInt32Array, make_array, new_null_array,
+};
+use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 
 use super::Column;
@@ -80,28 +82,46 @@ impl Lists {
 }
 
 impl Column {
+    /// Where each row of a list or map column starts and ends among [`Column::all_elements`].
+    pub(crate) fn list_bounds(&self) -> [ScalarBuffer<i32>; 2] {
+        let array = self.entries();
+        let offsets = array.as_map_opt().map_or_else(|| array.as_list::<i32>().offsets(), MapArray::offsets);
+        [0, 1].map(|first| self.per_row(&offsets.inner().slice(first, array.len())))
+    }
+
+    /// The elements that the rows of a list or map column refer to, and perhaps others.
+    fn all_elements(&self) -> ArrayRef {
+        match self.entries().as_map_opt() {
+            Some(maps) => Arc::new(maps.entries().clone()),
+            None => self.entries().as_list::<i32>().values().clone(),
+        }
+    }
+
+    /// The elements at these places within the [bounds](Column::list_bounds). No others are copied.
+    pub(crate) fn elements_at(&self, places: &UInt32Array) -> Result<Column> {
+        match self.all_elements() {
+            none if none.is_empty() => Self::from_declared(&new_null_array(none.data_type(), places.len())),
+            all => Self::from_declared(&arrow::compute::take(&all, places, None)?),
+        }
+    }
+
     /// The rows of a list or map column.
     pub fn lists(&self) -> Result<Lists> {
-        let array = self.entries();
-        let (offsets, all): (_, ArrayRef) = match array.as_map_opt() {
-            Some(maps) => (maps.offsets(), Arc::new(maps.entries().clone())),
-            None => (array.as_list::<i32>().offsets(), array.as_list::<i32>().values().clone()),
-        };
-        let nulls = self.nulls();
-        let (starts, ends) = (offsets.inner().slice(0, array.len()), offsets.inner().slice(1, array.len()));
-        let (starts, ends) = (self.per_row(&starts), self.per_row(&ends));
+        let ([starts, ends], nulls) = (self.list_bounds(), self.nulls());
         let is_null = |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
         let ranges = || (0..self.len()).map(|row| starts[row] as u32..if is_null(row) { 0 } else { ends[row] as u32 });
         let count: usize = ranges().map(|range| range.len()).sum();
         if i32::try_from(count).is_err() {
             return Err(Error::data(format_args!("{count} list elements are too many for one batch of rows")));
         }
-        let elements = if matches!(self, Self::Flat(_)) && count == (offsets[array.len()] - offsets[0]) as usize {
-            Self::from_declared(&all.slice(offsets[0] as usize, count))?
+        let first = starts.first().map_or(0, |&start| start as usize);
+        let elements = if matches!(self, Self::Flat(_)) && ends.last().is_none_or(|&end| end as usize - first == count)
+        {
+            Self::from_declared(&self.all_elements().slice(first, count))?
         } else {
-            let mut positions = Vec::with_capacity(count);
-            ranges().for_each(|range| positions.extend(range));
-            Self::from_declared(&arrow::compute::take(&all, &UInt32Array::from(positions), None)?)?
+            let mut places = Vec::with_capacity(count);
+            ranges().for_each(|range| places.extend(range));
+            self.elements_at(&places.into())?
         };
         Lists::new(ranges().map(|range| range.len()), elements, nulls.clone())
     }

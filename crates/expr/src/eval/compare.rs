@@ -92,7 +92,16 @@ impl Column {
     pub fn ranks(&self) -> Option<Ints> {
         Some(match self.entries().data_type() {
             DataType::Int32 | DataType::Int64 | DataType::Decimal128(..) => self.ints(),
-            DataType::Boolean => self.bools().iter().map(i32::from).collect::<Vec<_>>().into(),
+            DataType::Boolean => {
+                let (bools, mut ranks) = (self.bools(), vec![0; self.len().next_multiple_of(64)]);
+                vectorised!(for (ranks, word) in
+                    ranks.as_chunks_mut::<64>().0.iter_mut().zip(bools.bit_chunks().iter_padded())
+                {
+                    (0..64).for_each(|bit| ranks[bit] = (word >> bit & 1) as i32);
+                });
+                ranks.truncate(self.len());
+                ranks.into()
+            }
             DataType::Float64 => {
                 let floats = self.floats();
                 vectorised!(simd::map(&floats, crate::float_order)).into()

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::Signature::{Derived, Fixed, Optional};
-use super::rows::{NO_ELEMENT, take_or_null};
+use super::rows::{NO_ELEMENT, or_null, take_or_null};
 use super::{Args, Scalar, Types};
 use crate::Type::{self, Int64, Interval, Timestamp, TimestampTz};
 use crate::{Column, Error, Expr, Lists, Result, calendar, common_type, interval_order};
@@ -170,14 +170,14 @@ fn list_value(args: &Args) -> Result<Column> {
 }
 
 pub(super) fn length(args: &Args) -> Result<Column> {
-    let lists = Column::Flat(args.columns[0].flat()).lists()?;
-    Ok(Column::from_ints(lists.ranges().map(|range| range.len() as i32).collect::<Vec<_>>(), lists.nulls))
+    let [starts, ends] = args.columns[0].list_bounds();
+    Ok(Column::from_ints(crate::simd::zip(&starts, &ends, |start, end| end - start), args.nulls()))
 }
 
 fn extract(args: &Args) -> Result<Column> {
-    let (lists, positions, valid) = (args.lists(0)?, args.ints(1), args.columns[1].valid_rows());
-    let element = |(row, range)| if valid.value(row) { element_at(range, positions[row]) } else { NO_ELEMENT };
-    Ok(take_or_null(&lists.elements, lists.ranges().enumerate().map(element).collect()))
+    let ([starts, ends], positions) = (args.columns[0].list_bounds(), args.ints(1));
+    let places = (0..args.rows).map(|row| element_at(starts[row] as usize..ends[row] as usize, positions[row]));
+    args.columns[0].elements_at(&or_null(places.collect(), args.nulls()))
 }
 
 fn slice(args: &Args) -> Result<Column> {

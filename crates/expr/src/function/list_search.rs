@@ -1,5 +1,7 @@
 //! Functions that look at the values in lists: searching, sorting, sets and aggregates.
 
+use std::ops::Range;
+
 use super::Signature::Derived;
 use super::list::{common_lists, list_type, same_list};
 use super::rows::{known_text, with_settings};
@@ -24,13 +26,13 @@ macro_rules! shorthand {
 
 pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::new("list_contains", Derived(|args| search_types(args, Bool)), |args| {
-        let places = find(&args.lists(0)?, &args.columns[1])?;
+        let places = find_in_lists(args)?;
         args.map(|row| Ok(places[row].is_some()))
     })
     .aliases(&["list_has", "array_contains", "array_has", "contains"])
     .doc("list, value", "Whether the value is an element."),
     Scalar::new("list_position", Derived(|args| search_types(args, Int32)), |args| {
-        let places = find(&args.lists(0)?, &args.columns[1])?;
+        let places = find_in_lists(args)?;
         args.first(1).map_or_null(|row| Ok(places[row].map(|index| index as i64 + 1)))
     })
     .takes_nulls()
@@ -143,6 +145,24 @@ pub(super) fn find(lists: &Lists, values: &Column) -> Result<Vec<Option<usize>>>
     Ok(lists.ranges().map(|mut range| range.position(|element| is_equal.value(element))).collect())
 }
 
+/// [`find`] for a call. One list for all rows is sorted and searched, not repeated for each.
+fn find_in_lists(args: &Args) -> Result<Vec<Option<usize>>> {
+    let (lists, values) = (&args.columns[0], &args.columns[1]);
+    if lists.entries().len() > 1 {
+        return find(&lists.lists()?, values);
+    }
+    let elements = Column::Flat(lists.entries().clone()).lists()?.elements;
+    let both = Column::concat([&elements, values])?;
+    let keys = if both.nulls().is_some() { Keys::of_rows(&[both], &[])? } else { Keys::new(&both, &args.ty(1))? };
+    let mut order: Vec<u32> = (0..elements.len() as u32).collect();
+    keys.sort(&mut order, false);
+    let search = |value: usize| {
+        let first = order.get(order.partition_point(|&element| keys.compare(element as usize, value).is_lt()))?;
+        Some(*first as usize).filter(|&element| keys.compare(element, value).is_eq())
+    };
+    Ok((elements.len()..elements.len() + args.rows).map(search).collect())
+}
+
 /// Whether it descends, and whether NULLs come first.
 fn sort_order(settings: [&str; 2]) -> Result<(bool, bool)> {
     let [direction, nulls] = settings.map(str::to_uppercase);
@@ -247,12 +267,13 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 fn vectors(args: &Args, measure: impl Fn(&[f64], &[f64]) -> f64) -> Result<Column> {
     let [left, right] = [args.lists(0)?, args.lists(1)?];
-    if left.elements.nulls().or(right.elements.nulls()).is_some() {
-        return Err(Error::data(format_args!("the lists of {} cannot contain NULL", args.call.function.name)));
-    }
-    let (a, b) = (left.elements.floats(), right.elements.floats());
-    args.map(|row| match (&a[left.range(row)], &b[right.range(row)]) {
-        (a, b) if a.len() == b.len() => Ok(measure(a, b)),
-        _ => Err(args.failure(row, |call| format!("{call} needs lists of equal length"))),
+    let (a, b, nulls) =
+        (left.elements.floats(), right.elements.floats(), [&left, &right].map(|it| it.elements.nulls()));
+    let has_null = |side: usize, range: Range<usize>| {
+        nulls[side].as_ref().is_some_and(|nulls| nulls.slice(range.start, range.len()).null_count() > 0)
+    };
+    args.map(|row| match (left.range(row), right.range(row)) {
+        (x, y) if x.len() == y.len() && !has_null(0, x.clone()) && !has_null(1, y.clone()) => Ok(measure(&a[x], &b[y])),
+        _ => Err(args.failure(row, |call| format!("{call} needs lists of equal length, without NULLs"))),
     })
 }

@@ -147,7 +147,7 @@ fn random(args: &Args) -> Result<Column> {
 
 fn factorial(args: &Args) -> Result<Column> {
     let counts = args.ints(0);
-    args.exact(|row| (2..=i128::from(counts[row])).try_fold(1, i128::checked_mul))
+    args.exact(|row| (2..=i128::from(counts[row])).try_fold(1, i128::checked_mul).filter(|_| counts[row] >= 0))
 }
 
 fn on_integers(args: &Args, f: impl Fn(i128, i128) -> Option<i128>) -> Result<Column> {

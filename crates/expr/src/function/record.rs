@@ -21,8 +21,9 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
     })
     .takes_nulls()
     .doc("struct, name := value, ...", "With more fields."),
-    Scalar::rewritten("array_extract", Derived(|args| field_types(args, Some(0))), |args| {
-        Expr::call("struct_extract", args)
+    Scalar::rewritten("array_extract", Derived(|args| field_types(args, Some(0))), |args| match field_index(&args) {
+        Some(_) => Expr::call("struct_extract", args),
+        None => Err(Error::invalid(format_args!("{} has no field {}", args[0].ty(), args[1]))),
     }),
     Scalar::new("struct_extract", Derived(|args| field_types(args, field_index(args))), |args| {
         args.columns[0].field(field_index(&args.call.args).expect("the call was bound"))

@@ -151,10 +151,16 @@ impl Args<'_> {
 pub(super) const NO_ELEMENT: u32 = u32::MAX;
 
 /// The rows at these positions, of which some may be [`NO_ELEMENT`].
-pub(super) fn take_or_null(column: &Column, mut positions: Vec<u32>) -> Column {
+pub(super) fn take_or_null(column: &Column, positions: Vec<u32>) -> Column {
+    column.take(&or_null(positions, None))
+}
+
+/// The positions, with NULL for [`NO_ELEMENT`] and among `nulls`.
+pub(super) fn or_null(mut positions: Vec<u32>, nulls: Option<NullBuffer>) -> UInt32Array {
     let valid = NullBuffer::new(crate::simd::mask(&positions, |position| position != NO_ELEMENT));
     positions.iter_mut().for_each(|position| *position = if *position == NO_ELEMENT { 0 } else { *position });
-    column.take(&UInt32Array::new(positions.into(), Some(valid).filter(|valid| valid.null_count() > 0)))
+    let nulls = NullBuffer::union(Some(&valid), nulls.as_ref());
+    UInt32Array::new(positions.into(), nulls.filter(|nulls| nulls.null_count() > 0))
 }
 
 /// A kernel with settings: text arguments, such as a pattern and its options, that are worth compiling.

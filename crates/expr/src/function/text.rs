@@ -222,5 +222,9 @@ fn split_part(args: &Args) -> Result<Column> {
 
 fn string_split(args: &Args) -> Result<Column> {
     let needles = Needles::new(args);
-    args.split(|row, text, emit| needles.split(row, text).for_each(|part| emit(Some(part))))
+    args.split(|row, text, emit| {
+        if !text.is_empty() || needles.len(row) > 0 {
+            needles.split(row, text).for_each(|part| emit(Some(part)));
+        }
+    })
 }

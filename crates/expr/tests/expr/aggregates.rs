@@ -27,7 +27,8 @@ fn in_parts(call: &AggregateCall, ids: &[u32], count: usize, inputs: &[Column]) 
 }
 
 fn is_close(a: &Value, b: &Value) -> bool {
-    a.compare(b).is_eq() || matches!((a, b), (Value::Float(a), Value::Float(b)) if (a - b).abs() <= 1e-9 * (1.0 + a.abs()))
+    a.compare(b).is_eq()
+        || matches!((a, b), (Value::Float(a), Value::Float(b)) if (a - b).abs() <= 1e-9 * (1.0 + a.abs()))
 }
 
 fn check(call: &AggregateCall, random: &mut fastrand::Rng) {
@@ -45,7 +46,10 @@ fn check(call: &AggregateCall, random: &mut fastrand::Rng) {
             (Ok(whole), Ok(parts)) => {
                 whole.to_arrow(&call.ty).unwrap();
                 let (whole, parts) = (whole.values().unwrap(), parts.values().unwrap());
-                assert!(whole.iter().zip_eq(&parts).all(|(a, b)| is_close(a, b)), "{call}: {whole:?} against {parts:?}");
+                assert!(
+                    whole.iter().zip_eq(&parts).all(|(a, b)| is_close(a, b)),
+                    "{call}: {whole:?} against {parts:?}"
+                );
                 let of_nothing = if call.function.counts { Value::Int(0) } else { Value::Null };
                 assert!(count == 1 || whole[count - 1] == of_nothing, "{call}: {whole:?}");
             }
@@ -58,7 +62,11 @@ fn check(call: &AggregateCall, random: &mut fastrand::Rng) {
 #[test]
 fn merging_the_states_of_parts_gives_the_result_of_the_whole() {
     let mut random = fastrand::Rng::with_seed(5);
-    let key = SortKey { expr: samples::reads(&samples::fields(&[Type::Text])).remove(0), descending: true, nulls_first: true };
+    let key = SortKey {
+        expr: samples::reads(&samples::fields(&[Type::Text])).remove(0),
+        descending: true,
+        nulls_first: true,
+    };
     for function in aggregates() {
         for types in samples::parameters(function.signature, &mut random) {
             let args = samples::reads(&samples::fields(&types));

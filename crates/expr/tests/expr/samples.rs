@@ -10,7 +10,9 @@ pub fn types() -> Vec<Type> {
     use Type::*;
     let pair = Struct([("a".into(), Int8), ("b".into(), Text)].into());
     let flat = [Bool, Int32, Int64, Int128, Float64, Decimal(9, 3), Text, Binary, Date, Timestamp, Interval];
-    flat.into_iter().chain([Type::list(Int32), Type::list(pair.clone()), Map(Text.into(), Int32.into()), pair]).collect()
+    flat.into_iter()
+        .chain([Type::list(Int32), Type::list(pair.clone()), Map(Text.into(), Int32.into()), pair])
+        .collect()
 }
 
 /// One of the values that are likeliest to find a fault, or NULL.
@@ -31,7 +33,9 @@ pub fn value(ty: &Type, random: &mut fastrand::Rng) -> Value {
         }
         Type::List(element) => Value::Nested((0..len).map(|_| value(element, random)).collect()),
         Type::Struct(fields) => Value::Nested(fields.iter().map(|(_, ty)| value(ty, random)).collect()),
-        Type::Map(_, ty) => Value::Nested(texts[..len].iter().map(|&key| Value::Nested([key.into(), value(ty, random)].into())).collect()),
+        Type::Map(_, ty) => Value::Nested(
+            texts[..len].iter().map(|&key| Value::Nested([key.into(), value(ty, random)].into())).collect(),
+        ),
         _ => {
             let (min, max) = ty.range().unwrap().into_inner();
             Value::Int(random.choice([0, 1, 2, -1, -3, 300, min, max]).unwrap().clamp(min, max))
@@ -44,7 +48,11 @@ pub fn column(ty: &Type, rows: usize, random: &mut fastrand::Rng) -> Column {
 }
 
 pub fn fields(types: &[Type]) -> Vec<Field> {
-    types.iter().zip(0..).map(|(ty, id)| Field { id: ColumnId(id), name: format!("c{id}").into(), ty: ty.clone() }).collect()
+    types
+        .iter()
+        .zip(0..)
+        .map(|(ty, id)| Field { id: ColumnId(id), name: format!("c{id}").into(), ty: ty.clone() })
+        .collect()
 }
 
 pub fn reads(fields: &[Field]) -> Vec<Expr> {
@@ -55,12 +63,17 @@ pub fn reads(fields: &[Field]) -> Vec<Expr> {
 pub fn parameters(signature: Signature, random: &mut fastrand::Rng) -> Vec<Vec<Type>> {
     let derive = match signature {
         Signature::Fixed(all, _) => return vec![all.to_vec()],
-        Signature::Optional(all, required, _) => return (required..=all.len()).map(|count| all[..count].to_vec()).collect(),
+        Signature::Optional(all, required, _) => {
+            return (required..=all.len()).map(|count| all[..count].to_vec()).collect();
+        }
         Signature::Derived(derive) => derive,
     };
     let short = (1..=2).flat_map(|count| repeat_n(types(), count).multi_cartesian_product());
-    let triples = types().into_iter().flat_map(|ty| [vec![ty.clone(), Type::Int64, Type::Int64], vec![Type::Text, ty.clone(), ty]]);
-    let taken = |types: Vec<Type>| derive(&reads(&fields(&types))).map(|(own, _)| own).filter(|own| own.len() == types.len());
+    let triples = types()
+        .into_iter()
+        .flat_map(|ty| [vec![ty.clone(), Type::Int64, Type::Int64], vec![Type::Text, ty.clone(), ty]]);
+    let taken =
+        |types: Vec<Type>| derive(&reads(&fields(&types))).map(|(own, _)| own).filter(|own| own.len() == types.len());
     let mut all = short.chain(triples).filter_map(taken).unique().collect_vec();
     random.shuffle(&mut all);
     all.into_iter().take(15).collect()

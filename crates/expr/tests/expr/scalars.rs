@@ -80,7 +80,12 @@ fn ordered_bytes_compare_as_values_do() {
         let column = samples::column(&Type::list(ty), 60, &mut random);
         let (values, keys) = (column.values().unwrap(), column.ordered_bytes().unwrap());
         for (a, b) in (0..60).cartesian_product(0..60).filter(|&(a, b)| !values[a].is_null() && !values[b].is_null()) {
-            assert_eq!(keys.value(a).cmp(keys.value(b)), values[a].compare(&values[b]), "{:?}", [&values[a], &values[b]]);
+            assert_eq!(
+                keys.value(a).cmp(keys.value(b)),
+                values[a].compare(&values[b]),
+                "{:?}",
+                [&values[a], &values[b]]
+            );
         }
     }
 }
