@@ -20,6 +20,13 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
         .constants_from(1)
         .aliases(&["group_concat", "listagg"])
         .doc("x[, separator]", "The values as text, joined by the separator or a comma."),
+    Aggregate::new("json_group_array", Derived(|args| Some((list_types(args)?.0, Type::Text))), |call| {
+        Holistic::create(call, json_array)
+    })
+    .holistic()
+    .order_sensitive()
+    .keeping_nulls()
+    .doc("x", "The values as a JSON array, NULLs included."),
     best("min", 1, |call| Holistic::create(call, top::<false>)).doc("x, n", "A list of the `n` least values."),
     best("max", 1, |call| Holistic::create(call, top::<true>)).doc("x, n", "A list of the `n` greatest values."),
     best("arg_min", 2, |call| Holistic::create(call, top::<false>))
@@ -175,6 +182,11 @@ pub(super) fn sorted(lists: &Lists, keys: &Keys, descending: bool) -> Vec<u32> {
 
 fn list(call: &AggregateCall, mut inputs: Vec<Lists>) -> Result<Column> {
     inputs.remove(0).null_if_empty().into_column(&call.ty)
+}
+
+fn json_array(call: &AggregateCall, mut inputs: Vec<Lists>) -> Result<Column> {
+    let ty = Type::list(call.args[0].ty());
+    crate::function::as_json(&inputs.remove(0).null_if_empty().into_column(&ty)?, &ty)
 }
 
 fn string_agg(call: &AggregateCall, mut inputs: Vec<Lists>) -> Result<Column> {

@@ -16,6 +16,12 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
     Aggregate::new("arg_max", Derived(keyed_types), |call| Pick::create(call, Wanted::Greatest))
         .aliases(&["argmax", "max_by"])
         .doc("x, key", "The `x` of the row with the greatest key."),
+    Aggregate::new("arg_min_null", Derived(keyed_types), |call| Pick::create(call, Wanted::Least))
+        .keeping_nulls()
+        .doc("x, key", "As `arg_min`, but `x` may be NULL."),
+    Aggregate::new("arg_max_null", Derived(keyed_types), |call| Pick::create(call, Wanted::Greatest))
+        .keeping_nulls()
+        .doc("x, key", "As `arg_max`, but `x` may be NULL."),
     positional("first", |call| Pick::create(call, Wanted::First))
         .keeping_nulls()
         .aliases(&["arbitrary"])
@@ -153,7 +159,7 @@ impl Accumulator for Pick {
             _ if order.is_empty() => Keys::Narrow(vec![0; groups.ids.len()].into()),
             _ => Keys::of_rows(order, &self.call.order)?,
         };
-        let valid = if self.call.function.keeps_nulls { None } else { valid_rows(args) };
+        let valid = valid_rows(&args[self.call.function.keeps_nulls.into()..]);
         self.offer(groups, &args[0], &keys, valid.as_ref())
     }
 

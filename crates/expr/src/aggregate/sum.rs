@@ -8,10 +8,7 @@ use crate::function::Signature::{Derived, Fixed};
 use crate::{Column, Error, Expr, Ints, MAX_PRECISION, Result, Type, each_width, simd, vectorised};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
-    Aggregate::new("sum", Derived(sum_types), |call| summer(&call.ty))
-        .merged_by("sum")
-        .aliases(&["fsum"])
-        .doc("x", "The total."),
+    Aggregate::new("sum", Derived(sum_types), |call| summer(&call.ty)).merged_by("sum").doc("x", "The total."),
     Aggregate::new("count_if", Fixed(&[Type::Bool], &Type::Int128), |call| Box::new(Truths(summer(&call.ty))))
         .merged_by("sum")
         .aliases(&["countif"])
@@ -19,7 +16,7 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
     Aggregate {
         is_mean: true,
         ..Aggregate::new("avg", Derived(|args| Some((sum_types(args)?.0, Type::Float64))), Mean::create)
-            .aliases(&["mean", "favg"])
+            .aliases(&["mean"])
             .doc("x", "The mean.")
     },
 ];

@@ -20,7 +20,8 @@ pub(super) fn temporal(text: &str, to: &Type) -> Option<i128> {
     }
     Some(match to {
         Type::Time => {
-            let time = clock(text).filter(|nanos| *nanos <= NANOS_PER_DAY);
+            let (time, zone) = text.split_at(text.find(['+', '-', 'Z']).unwrap_or(text.len()));
+            let time = zone_offset(zone).and(clock(time)).filter(|nanos| *nanos <= NANOS_PER_DAY);
             time.or_else(|| Some(instant(text)?.0.rem_euclid(NANOS_PER_DAY)))? / 1000
         }
         Type::Date => instant(text)?.0.div_euclid(NANOS_PER_DAY),

@@ -35,6 +35,9 @@ impl Expr {
         match self {
             same if from == *to => Ok(same),
             _ if !cast::exists(&from, to) => Err(Error::invalid(format_args!("cannot cast {from} to {to}"))),
+            Self::Call(json) if json.gives_json() => {
+                Self::call("json_extract_string", vec![Self::Call(json), Self::text("$")])?.convert(to, or_null)
+            }
             Self::Literal(value, _) if value.is_null() || to.holds(&from) => Ok(Self::Literal(value, to.clone())),
             input => Ok(Self::Cast { input: Box::new(input), to: to.clone(), or_null }),
         }

@@ -109,6 +109,10 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
         of_day(args, |days| days + Date::from_days(days).days_in_month() - Date::from_days(days).day)
     })
     .doc("x", "The last day of the month."),
+    Scalar::new("days_in_month", OF_DAY, |args| of_day(args, |days| Date::from_days(days).days_in_month()))
+        .doc("x", "The length of the month."),
+    Scalar::rewritten("date", Derived(super::as_given::<1>), |mut args| args.remove(0).cast(&Type::Date))
+        .doc("x", "A cast to `DATE`."),
     Scalar::prepared("date_trunc", Fixed(&[Text, Timestamp], &Timestamp), |_| with_settings([0], Unit::new, truncate))
         .fails_if(may_be_no_unit)
         .aliases(&["datetrunc"])
@@ -134,6 +138,17 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
         args[1] = args[1].clone().cast(&Timestamp)?;
         Expr::call("time_bucket", args)?.cast(&Type::Date)
     }),
+    Scalar::rewritten(
+        "time_bucket",
+        Derived(|args| super::as_given::<3>(args).filter(|_| args[2].ty() == Interval)),
+        |args| {
+            let earlier = Expr::call("-", args[1..].to_vec())?;
+            let start =
+                Expr::call("+", vec![Expr::call("time_bucket", vec![args[0].clone(), earlier])?, args[2].clone()])?;
+            if args[1].ty() == Type::Date { start.cast(&Type::Date) } else { Ok(start) }
+        },
+    )
+    .doc("width, x, offset", "The same, with the buckets moved by an interval."),
 ];
 
 /// A date, or one of `others`, stays what it is, which spares a cast that could fail.

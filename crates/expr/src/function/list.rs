@@ -21,6 +21,13 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::new("length", Derived(|args| Some((vec![list_type(args)?], Int64))), length)
         .aliases(&["array_length"])
         .doc("list", "The number of elements."),
+    Scalar::rewritten("array_length", Derived(|args| with_integers(args, 1..=1)), |args| {
+        match args[1].constant_value() {
+            Ok(crate::Value::Int(1)) => Expr::call("length", args[..1].to_vec()),
+            _ => Err(Error::unsupported("array_length of a dimension other than 1")),
+        }
+    })
+    .doc("list, 1", "The same."),
     Scalar::new(
         "array_extract",
         Derived(|args| with_integers(args, 1..=1).map(|(all, list)| (all, list.element()))),
@@ -65,6 +72,13 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
     )
     .aliases(&["array_select"])
     .doc("list, positions", "The elements at these positions."),
+    Scalar::new(
+        "list_where",
+        Derived(|args| Some((vec![list_type(args)?, Type::list(Type::Bool)], list_type(args)?))),
+        masked,
+    )
+    .aliases(&["array_where"])
+    .doc("list, mask", "The elements at whose positions a list of truth values is true."),
     Scalar::new("list_resize", Derived(|args| with_integers(args, 1..=1)), resize)
         .fallible()
         .aliases(&["array_resize"])
@@ -222,6 +236,16 @@ fn select(args: &Args) -> Result<Column> {
     args.pick(&lists.elements, |row, picked| {
         let position = |at: usize| if valid.value(at) { positions[at].max(0) } else { 0 };
         picked.extend(wanted.range(row).map(|at| element_at(lists.range(row), position(at))));
+        Ok(())
+    })
+}
+
+fn masked(args: &Args) -> Result<Column> {
+    let (lists, masks) = (args.lists(0)?, args.lists(1)?);
+    let is_kept = masks.elements.true_rows();
+    args.pick(&lists.elements, |row, picked| {
+        let all = padded(lists.range(row), usize::MAX).zip(masks.range(row));
+        picked.extend(all.filter(|&(_, at)| is_kept.value(at)).map(|(element, _)| element));
         Ok(())
     })
 }

@@ -31,6 +31,7 @@ use std::sync::Arc;
 pub use lambda::{Lambda, lambda_parameters, takes_lambda};
 use serde::{Deserialize, Serialize};
 pub use signature::{Signature, Types};
+pub(crate) use to_json::encode as as_json;
 
 use crate::{Column, Expr, Result, Type};
 
@@ -188,6 +189,11 @@ impl Call {
     /// Whether equal arguments may give different results.
     pub fn is_volatile(&self) -> bool {
         self.function.volatile || self.lambda.as_ref().is_some_and(|lambda| lambda.body.is_volatile())
+    }
+
+    /// Whether the result is JSON, in which strings are quoted and `null` is not NULL.
+    pub(crate) fn gives_json(&self) -> bool {
+        self.function.gives_json && self.ty == Type::Text
     }
 
     pub(crate) fn can_fail(&self) -> bool {

@@ -3,11 +3,11 @@
 use regex::{CaptureLocations, Regex, RegexBuilder};
 
 use super::Signature::{Derived, Fixed, Optional};
-use super::rows::{known_text, with_settings};
-use super::{Args, Call, Scalar, Signature};
+use super::rows::{known_text, known_value, with_settings};
+use super::{Args, Call, Scalar, Signature, Types};
 use crate::Type::{self, Bool, Int64, Text};
 use crate::column::check_text_size;
-use crate::{Column, Error, Result};
+use crate::{Column, Error, Expr, Result};
 
 const TEST: Signature = Optional(&[Text, Text, Text], 2, &Bool);
 const EXTRACT: Signature = Optional(&[Text, Text, Int64, Text], 2, &Text);
@@ -28,6 +28,8 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::prepared("regexp_extract", EXTRACT, |_| with_settings([1, 3], Pattern::new, extract))
         .fails_if(may_not_compile::<3>)
         .doc("text, pattern[, group[, options]]", "The first match, or a group of it; empty if there is none."),
+    Scalar::rewritten("regexp_extract", Derived(names_types), named_groups)
+        .doc("text, pattern, names", "A struct of the first match's groups, under a constant list of names."),
     Scalar::prepared("regexp_extract_all", Derived(|args| Some((EXTRACT.accept(args)?.0, Type::list(Text)))), |_| {
         with_settings([1, 3], Pattern::new, extract_all)
     })
@@ -56,6 +58,23 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
         "Matches a pattern: `*` is any text, `?` any character, `[a-c]` or `[!a-c]` one of a set.",
     ),
 ];
+
+fn names_types(args: &[Expr]) -> Types {
+    known_value(args.get(2).filter(|names| names.ty() == Type::list(Text))?)?;
+    Some((vec![Text, Text, Type::list(Text)], Type::Null))
+}
+
+fn named_groups(args: Vec<Expr>) -> Result<Expr> {
+    let mut fields = Vec::new();
+    for (name, group) in args[2].constant_value()?.parts().iter().zip(1..) {
+        let value = Expr::call("regexp_extract", vec![args[0].clone(), args[1].clone(), Expr::bigint(group)])?;
+        fields.extend([Expr::Literal(name.clone(), Text), value]);
+    }
+    Expr::case(
+        vec![(args[0].clone().null_test().negated(), Expr::call("struct_pack", fields)?)],
+        Expr::null(Type::Null),
+    )
+}
 
 fn may_not_compile<const OPTIONS: usize>(call: &Call) -> bool {
     let options = call.args.get(OPTIONS).map_or(Some(String::new()), known_text);

@@ -1,10 +1,10 @@
 //! Dates and times to and from text, by a format with C's `%` fields.
 
-use super::Signature::Fixed;
+use super::Signature::{Derived, Fixed};
 use super::date_part::{MONTHS, WEEKDAYS};
-use super::rows::with_settings;
-use super::{Args, Scalar, Signature};
-use crate::Type::{Text, Timestamp};
+use super::rows::{known_value, with_settings};
+use super::{Args, Scalar, Signature, Types};
+use crate::Type::{self, Text, Timestamp};
 use crate::calendar::{Date, MICROS_PER_DAY, MICROS_PER_SECOND, iso_week, weekday};
 use crate::cast::format::write_padded;
 use crate::cast::parse::zone_offset;
@@ -13,7 +13,7 @@ use crate::{Column, Error, Expr, Result};
 const PARSE: Signature = Fixed(&[Text, Text], &Timestamp);
 
 pub(super) static FUNCTIONS: &[Scalar] = &[
-    Scalar::prepared("strftime", Fixed(&[Timestamp, Text], &Text), |_| with_settings([1], compile, format)).fallible().doc(
+    Scalar::prepared("strftime", Fixed(&[Timestamp, Text], &Text), |_| with_settings([1], compile, |args, items| format(args, items))).fallible().doc(
         "x, format",
         "As text. Fields: `%Y %y %m %b %B %d %j %a %A %u %w %G %V %U %W %H %I %p %M %S %g %f %n %z %Z %c %x %X %T %%`; `%-d` has no padding.",
     ),
@@ -24,7 +24,25 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::prepared("try_strptime", PARSE, |_| with_settings([1], compile_to_read, |args, format| parse(args, format, true)))
         .fallible()
         .doc("text, format", "The same, or NULL if the text does not match."),
+    Scalar::rewritten("strptime", Derived(formats_types), |args| first_match("strptime", &args))
+        .doc("text, formats", "By the first of a constant list of formats that matches. `try_strptime` takes a list too."),
+    Scalar::rewritten("try_strptime", Derived(formats_types), |args| first_match("try_strptime", &args)),
 ];
+
+fn formats_types(args: &[Expr]) -> Types {
+    let formats = known_value(args.get(1).filter(|formats| formats.ty() == Type::list(Text))?)?;
+    (!formats.parts().is_empty()).then(|| (vec![Text, Type::list(Text)], Timestamp))
+}
+
+/// Tries each format in turn, the last with the function `last`.
+fn first_match(last: &str, args: &[Expr]) -> Result<Expr> {
+    let formats = args[1].constant_value()?;
+    let attempts = formats.parts().iter().zip(1..).map(|(format, nth)| {
+        let function = if nth == formats.parts().len() { last } else { "try_strptime" };
+        Expr::call(function, vec![args[0].clone(), Expr::Literal(format.clone(), Text)])
+    });
+    Expr::coalesce(attempts.collect::<Result<_>>()?)
+}
 
 #[derive(Clone, Copy)]
 enum Item {
@@ -62,7 +80,7 @@ fn compile_to_read(format: [&str; 1]) -> Result<Vec<Item>> {
     }
 }
 
-fn format(args: &Args, items: &mut Vec<Item>) -> Result<Column> {
+fn format(args: &Args, items: &[Item]) -> Result<Column> {
     let timestamps = args.ints(0);
     args.write(|row, out| {
         let (days, time) = (timestamps[row].div_euclid(MICROS_PER_DAY), timestamps[row].rem_euclid(MICROS_PER_DAY));

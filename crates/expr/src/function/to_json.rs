@@ -29,13 +29,13 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
 
 fn of_arg(args: &Args, arg: usize) -> Result<Column> {
     match &args.call.args[arg] {
-        Expr::Call(call) if call.function.gives_json && call.ty == Text => Ok(args.columns[arg].clone()),
+        Expr::Call(call) if call.gives_json() => Ok(args.columns[arg].clone()),
         other => encode(&args.columns[arg], &other.ty()),
     }
 }
 
 /// The JSON of each value. NULL stays NULL.
-fn encode(column: &Column, ty: &Type) -> Result<Column> {
+pub(crate) fn encode(column: &Column, ty: &Type) -> Result<Column> {
     let (rows, nulls) = (column.len(), column.nulls());
     match ty {
         Type::List(element) => {

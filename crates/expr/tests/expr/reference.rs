@@ -24,7 +24,7 @@ Names and results are DuckDB's; [the dialect's reference](sql.md) lists the diff
 const AGGREGATES: &str = "
 ## Aggregates
 
-Each takes `DISTINCT`, `ORDER BY` and `FILTER`. Except for `list`, `first` and `last`, they ignore rows in which an argument
+Each takes `DISTINCT`, `ORDER BY` and `FILTER`. Unless it says otherwise below, they ignore rows in which an argument
 is NULL. Over no rows, `count`, `regr_count` and `approx_count_distinct` give 0, and the others NULL. Fractions, separators
 and `n` must be constants. `sum` also takes intervals, and `avg` intervals, times and timestamps.
 ";
