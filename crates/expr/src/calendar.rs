@@ -27,17 +27,20 @@ impl Date {
         (exists && (1..=date.days_in_month()).contains(&day)).then_some(date)
     }
 
+    /// By Neri and Schneider's method: quarter days make centuries and years all equally long.
     #[inline(always)]
     pub fn from_days(days_since_1970: i64) -> Self {
-        let days = days_since_1970 + DAYS_FROM_MARCH_OF_YEAR_0_TO_1970;
-        let (era, day_of_era) = (days.div_euclid(DAYS_PER_ERA), days.rem_euclid(DAYS_PER_ERA) as u32);
-        let year_of_era = (day_of_era - day_of_era / 1460 + day_of_era / 36524 - day_of_era / 146_096) / 365;
-        let day_of_year = day_of_era - (365 * year_of_era + year_of_era / 4 - year_of_era / 100);
-        let since_march = (5 * day_of_year + 2) / 153;
+        const ERAS_BEFORE_YEAR_0: i64 = 20_000;
+        let days = days_since_1970 + DAYS_FROM_MARCH_OF_YEAR_0_TO_1970 + ERAS_BEFORE_YEAR_0 * DAYS_PER_ERA;
+        let quarters = 4 * days as u64 + 3;
+        let (century, in_century) = (quarters / DAYS_PER_ERA as u64, (quarters % DAYS_PER_ERA as u64) as u32 | 3);
+        let (year, day_of_year) = (in_century / 1461, in_century % 1461 / 4);
+        // The month from 3 to 14 is in the high half, and the part of it that has passed in the low one.
+        let (month_and_day, is_next_year) = (2141 * day_of_year + 197_913, u32::from(day_of_year >= 306));
         Self {
-            year: era * 400 + i64::from(year_of_era) + i64::from(since_march >= 10),
-            month: ((since_march + 2) % 12 + 1).into(),
-            day: (day_of_year - (153 * since_march + 2) / 5 + 1).into(),
+            year: 100 * century as i64 + i64::from(year + is_next_year) - 400 * ERAS_BEFORE_YEAR_0,
+            month: ((month_and_day >> 16) - 12 * is_next_year).into(),
+            day: ((month_and_day & 0xffff) / 2141 + 1).into(),
         }
     }
 

@@ -24,7 +24,7 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
         .merged_by("bit_xor")
         .doc("x", "The bits that an odd number of values have."),
     Aggregate::new("product", Fixed(&[Float64], &Float64), |_| {
-        Fold::create(1.0, |a, b| a * b, Column::floats, |totals, nulls| Column::from_floats(totals, nulls))
+        Fold::create(1.0, |a, b| a * b, Column::floats, Column::from_floats)
     })
     .merged_by("product")
     .doc("x", "The product."),
@@ -54,9 +54,9 @@ fn truths(neutral: i32, op: impl Fn(i32, i32) -> i32 + Send + 'static) -> Box<dy
 fn bits(call: &AggregateCall, neutral: i64, op: impl Fn(i128, i128) -> i128 + Send + 'static) -> Box<dyn Accumulator> {
     if call.ty.fits_i64() {
         let op = move |a: i64, b: i64| op(a.into(), b.into()) as i64;
-        return Fold::create(neutral, op, Column::i64s, |totals, nulls| Column::from_ints(totals, nulls));
+        return Fold::create(neutral, op, Column::i64s, Column::from_ints);
     }
-    Fold::create(neutral.into(), op, |column| column.ints().to_i128(), |totals, nulls| Column::from_ints(totals, nulls))
+    Fold::create(neutral.into(), op, |column| column.ints().to_i128(), Column::from_ints)
 }
 
 type Read<T> = fn(&Column) -> arrow::buffer::ScalarBuffer<T>;
