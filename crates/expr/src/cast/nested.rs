@@ -1,6 +1,8 @@
 //! Casts to lists, structs and maps. Text is first split into the text of each part, and then the parts are cast.
 
-use crate::{Column, Result, Type, Value};
+use arrow::array::Array;
+
+use crate::{Column, Lists, Result, Type, Value};
 
 type Fields = [(String, Type)];
 
@@ -36,9 +38,22 @@ pub(super) fn convert(column: &Column, from: &Type, to: &Type, or_null: bool) ->
         }
         _ => {
             let lists = column.lists()?;
-            lists.with_elements(lists.elements.cast(&from.element(), &to.element(), or_null)?).into_column(to)
+            let lists = lists.with_elements(lists.elements.cast(&from.element(), &to.element(), or_null)?);
+            if let Type::Map(..) = to { without_bad_maps(lists, to)? } else { lists }.into_column(to)
         }
     }
+}
+
+/// Makes NULL each map in which the cast has left a key NULL, or made two keys equal.
+fn without_bad_maps(maps: Lists, ty: &Type) -> Result<Lists> {
+    let keys = maps.elements.field(0)?;
+    let (bytes, mut seen) = (keys.ordered_bytes()?, hashbrown::HashSet::new());
+    let mut is_good = |mut range: std::ops::Range<usize>| {
+        seen.clear();
+        range.all(|entry| bytes.is_valid(entry) && seen.insert(bytes.value(entry)))
+    };
+    let rows = maps.ranges().zip(0..).map(|(range, row)| is_good(range).then_some(row)).collect();
+    maps.into_column(&Type::list(ty.element()))?.take(&rows).lists()
 }
 
 fn parts_as_text(ty: &Type) -> Type {

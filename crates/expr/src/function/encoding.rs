@@ -65,10 +65,9 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::new("levenshtein", DISTANCE, |args| compare(args, |a, b| Some(strsim::levenshtein(a, b) as i64)))
         .aliases(&["editdist3"])
         .doc("a, b", "The fewest insertions, deletions and replacements that make one from the other."),
-    Scalar::new("damerau_levenshtein", DISTANCE, |args| {
-        compare(args, |a, b| Some(strsim::damerau_levenshtein(a, b) as i64))
-    })
-    .doc("a, b", "The same, with swaps of neighbours too."),
+    Scalar::new("damerau_levenshtein", DISTANCE, damerau)
+        .fallible()
+        .doc("a, b", "The same, with swaps of neighbours too, for texts of up to 8 KiB each."),
     Scalar::new("hamming", DISTANCE, |args| compare(args, |a, b| strsim::hamming(a, b).ok().map(|count| count as i64)))
         .fallible()
         .aliases(&["mismatches"])
@@ -175,4 +174,14 @@ fn compare<T: crate::column::Output>(args: &Args, measure: impl Fn(&str, &str) -
     let (left, right) = (args.texts(0), args.texts(1));
     let unequal = |row| args.failure(row, |call| format!("{call} needs texts of equal length"));
     args.map(|row| measure(left.value(row), right.value(row)).ok_or_else(|| unequal(row)))
+}
+
+/// It needs a table with a cell for each pair of characters.
+fn damerau(args: &Args) -> Result<Column> {
+    const MAX_CELLS: usize = 1 << 26;
+    let (left, right) = (args.texts(0), args.texts(1));
+    args.map(|row| match (left.value(row), right.value(row)) {
+        (a, b) if a.len() * b.len() > MAX_CELLS => Err(Error::data("the texts are too long for damerau_levenshtein")),
+        (a, b) => Ok(strsim::damerau_levenshtein(a, b) as i64),
+    })
 }

@@ -213,6 +213,7 @@ fn slice(args: &Args) -> Result<Column> {
 /// A NULL among the first `strict` arguments makes the result NULL.
 pub(super) fn concat(args: &Args, strict: usize) -> Result<Column> {
     let all = args.columns.iter().map(Column::lists).collect::<Result<Vec<_>>>()?;
+    check_size(all.iter().map(|lists| lists.elements.len()).sum())?;
     args.first(strict).pick(&Column::concat(all.iter().map(|lists| &lists.elements))?, |row, picked| {
         let mut first = 0;
         for lists in &all {

@@ -82,7 +82,12 @@ impl Args<'_> {
     #[inline(always)]
     pub fn exact(&self, mut compute: impl FnMut(usize) -> Option<i128>) -> Result<Column> {
         let range = self.call.ty.range().expect("the result is held as integers");
-        self.checked(|row| compute(row).filter(|result| range.contains(result)))
+        let mut compute = |row| compute(row).filter(|result| range.contains(result));
+        if self.call.ty.fits_i64() {
+            self.checked(|row| compute(row).map(|result| result as i64))
+        } else {
+            self.checked(compute)
+        }
     }
 
     /// As [`Args::map`], for the text that `write` appends.
