@@ -271,7 +271,9 @@ fn array_length(args: &Args, path: &mut Path) -> Result<Column> {
 
 fn keys(args: &Args, path: &mut Path) -> Result<Column> {
     let (mut keys, mut lengths) = (Vec::new(), Vec::new());
-    for json in &args.texts(0) {
+    let (texts, nulls) = (args.texts(0), args.nulls());
+    for row in 0..args.rows {
+        let json = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| texts.value(row));
         let (before, found) = (keys.len(), json.map_or(Ok(None), |json| path.one(json))?);
         found.map(|json| members(json, |key, _| keys.extend(key.map(String::from)))).transpose()?;
         lengths.push(found.map(|_| keys.len() - before));
