@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use crate::context::Job;
-use crate::lineage::{Dependency, Label, Lineage};
+use crate::lineage::{Deep, Dependency, Label, Lineage};
 use crate::metrics::Meter;
-use crate::rdd::Held;
-use crate::{DependencyKind, Rdd, Result, Step, Task};
+use crate::storage::{Kept, Recompute, Size};
+use crate::{Chunks, Codec, Context, Data, DependencyKind, Rdd, Result, Step, Task};
 
 /// A value that is computed before any step that declares, with [`Step::reading`], that it reads it.
 pub struct Broadcast<V>(Arc<Node<V>>);
@@ -23,32 +23,105 @@ type Produce<V> = dyn Fn(&Task) -> Result<V> + Send + Sync;
 
 struct Node<V> {
     label: Label,
-    parent: Dependency,
-    produce: Box<Produce<V>>,
+    /// The RDD that the value comes from, and how, unless it was given.
+    origin: Deep<Option<(Dependency, Box<Produce<V>>)>>,
     preparing: Mutex<()>,
     value: OnceLock<Arc<V>>,
 }
 
-impl<T: Send + 'static> Rdd<T> {
-    /// Gathers the elements in order and gives them to `reduce`, which may use every thread.
+/// All the elements of an RDD, on their way to a broadcast. They may be on disk.
+pub struct Gathered<T> {
+    /// What computes a lost partition again, if anything can.
+    origin: Option<Rdd<T>>,
+    partitions: Vec<Kept<T>>,
+    size: Size,
+}
+
+impl<T: Data> Gathered<T> {
+    /// Runs the last stage of a prepared RDD.
+    pub(crate) fn from(rdd: &Rdd<T>, codec: Codec<T>, task: &Task) -> Result<Self> {
+        let policy = codec.into();
+        let keep = |partition, job: &Job| Kept::all(rdd.read(partition, job)?, &policy, &task.within(job));
+        Ok(Self { origin: rdd.label().is_repeatable.then(|| rdd.clone()), ..Self::of(rdd.run_each(&task.job, keep)?) })
+    }
+
+    pub(crate) fn of(partitions: Vec<Kept<T>>) -> Self {
+        Self { origin: None, size: partitions.iter().map(Kept::size).sum(), partitions }
+    }
+
+    /// How many rows the elements stand for.
+    pub fn rows(&self) -> usize {
+        self.size.rows
+    }
+
+    /// About how much memory they would take.
+    pub fn bytes(&self) -> usize {
+        self.size.bytes
+    }
+
+    /// How many partitions they came in.
+    pub fn partitions(&self) -> usize {
+        self.partitions.len()
+    }
+
+    /// A copy of one partition.
+    pub fn read(&self, partition: usize, task: &Task) -> Chunks<T> {
+        self.partitions[partition].read(task, recompute(&self.origin, partition))
+    }
+
+    /// The elements in order, leaving none behind.
+    pub fn into_chunks(self, task: &Task) -> Chunks<T> {
+        let task = task.clone();
+        let take =
+            move |(partition, kept): (usize, Kept<T>)| kept.into_chunks(&task, recompute(&self.origin, partition));
+        Box::new(self.partitions.into_iter().enumerate().flat_map(take))
+    }
+
+    /// The elements in order, all in memory.
+    pub fn into_vec(self, task: &Task) -> Result<Vec<T>> {
+        concatenated(self.into_chunks(task))
+    }
+}
+
+/// All the elements of some chunks.
+pub fn concatenated<T>(mut chunks: impl Iterator<Item = Result<Vec<T>>>) -> Result<Vec<T>> {
+    let mut all = chunks.next().transpose()?.unwrap_or_default();
+    for chunk in chunks {
+        all.append(&mut chunk?);
+    }
+    Ok(all)
+}
+
+fn recompute<T: Data>(origin: &Option<Rdd<T>>, partition: usize) -> Option<Recompute<T>> {
+    let origin = origin.clone()?;
+    Some(Box::new(move |task| origin.read(partition, &task.job)))
+}
+
+impl<T: Data> Rdd<T> {
+    /// Gathers the elements and gives them to `reduce`, which may use every thread.
     pub fn broadcast<V: Send + Sync + 'static>(
         &self,
         step: Step<V>,
-        reduce: impl Fn(Vec<T>, &Task) -> Result<V> + Send + Sync + 'static,
+        codec: Codec<T>,
+        reduce: impl Fn(Gathered<T>, &Task) -> Result<V> + Send + Sync + 'static,
     ) -> Broadcast<V> {
         let parent = self.clone();
         let produce = Box::new(move |task: &Task| {
-            let gather = |partition| Held::all(parent.read(partition, &task.job)?, parent.measure(), task);
-            let partitions = task.job.run_each(parent.layout(), gather)?;
-            let (chunks, _reserved): (Vec<_>, Vec<_>) =
-                partitions.into_iter().map(|held| (held.chunks, held.reservation)).unzip();
-            let elements: Vec<T> = chunks.into_iter().flatten().flatten().collect();
-            let mut meter = Meter::new(&task.metrics);
-            meter.rows = parent.measure().rows_of(&elements);
-            meter.time(|| reduce(elements, task))
+            let (gathered, mut meter) = (Gathered::from(&parent, codec, task)?, Meter::new(&task.metrics));
+            meter.rows = gathered.rows();
+            meter.time(|| reduce(gathered, task))
         });
-        let (parent, (preparing, value)) = (self.dependency(DependencyKind::Narrow), Default::default());
-        Broadcast(Arc::new(Node { label: step.label, parent, produce, preparing, value }))
+        let (origin, (preparing, value)) =
+            (Some((self.dependency(DependencyKind::Narrow), produce as _)), Default::default());
+        Broadcast(Arc::new(Node { label: step.label, origin: Deep::new(origin), preparing, value }))
+    }
+}
+
+impl Context {
+    /// Shares one copy of a value with every task. It is freed with the last clone of the handle.
+    pub fn broadcast<V>(&self, value: V) -> Broadcast<V> {
+        let (label, value) = (Step::<V>::new("broadcast").label, Arc::new(value).into());
+        Broadcast(Arc::new(Node { label, origin: Deep::new(None), preparing: Mutex::default(), value }))
     }
 }
 
@@ -72,12 +145,16 @@ impl<V: Send + Sync + 'static> Broadcast<V> {
 }
 
 impl<V: Send + Sync> Lineage for Node<V> {
+    fn identity(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     fn label(&self) -> &Label {
         &self.label
     }
 
     fn dependencies(&self) -> Vec<Dependency> {
-        self.label.broadcasts.iter().chain([&self.parent]).cloned().collect()
+        self.label.broadcasts.iter().chain(self.origin.as_ref().map(|(parent, _)| parent)).cloned().collect()
     }
 
     fn is_cached(&self) -> bool {
@@ -90,8 +167,8 @@ impl<V: Send + Sync> Lineage for Node<V> {
 
     fn prepare(&self, job: &Job) -> Result<()> {
         let _alone = self.preparing.lock();
-        if !self.is_materialised() {
-            let value = (self.produce)(&self.label.task(job, true))?;
+        if let Some((_, produce)) = self.origin.as_ref().filter(|_| !self.is_materialised()) {
+            let value = produce(&self.label.task(job, true))?;
             self.value.get_or_init(|| Arc::new(value));
         }
         Ok(())

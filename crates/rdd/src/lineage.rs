@@ -3,15 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use crate::context::Job;
 use crate::metrics::Metrics;
-use crate::{Broadcast, Result, Task};
+use crate::{Broadcast, Measure, Result, Task};
 
 /// One node of a lineage: an RDD or a broadcast.
 pub(crate) trait Lineage: Send + Sync {
+    /// An address that tells nodes apart while they are alive.
+    fn identity(&self) -> usize;
+
     fn label(&self) -> &Label;
 
-    /// What must be prepared first, in order. Preparing one may remove those after it.
+    /// What must be prepared first, in order. Preparing a broadcast may change those after it.
     fn dependencies(&self) -> Vec<Dependency>;
 
     /// Whether the node keeps its output, and so ends a stage.
@@ -24,11 +29,6 @@ pub(crate) trait Lineage: Send + Sync {
     fn prepare(&self, job: &Job) -> Result<()>;
 }
 
-/// An address that tells nodes apart while they are alive.
-pub(crate) fn identity(node: &Arc<dyn Lineage>) -> *const () {
-    Arc::as_ptr(node).cast()
-}
-
 #[derive(Clone)]
 pub(crate) struct Dependency {
     pub kind: DependencyKind,
@@ -37,7 +37,7 @@ pub(crate) struct Dependency {
 
 /// How a node reads its parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DependencyKind {
+pub(crate) enum DependencyKind {
     /// A partition reads one of the parent's, in the same task.
     Narrow,
     /// A partition reads a part of each of the parent's, once they have all run.
@@ -56,6 +56,13 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn of(partitions: usize) -> Self {
         Self { ends: vec![partitions] }
+    }
+
+    /// So many partitions, with a new wave from each of `starts`.
+    pub fn cut(partitions: usize, starts: impl Iterator<Item = usize>) -> Self {
+        let mut ends: Vec<usize> = starts.chain([partitions]).collect();
+        ends.sort_unstable();
+        Self { ends }
     }
 
     pub fn partitions(&self) -> usize {
@@ -80,41 +87,31 @@ impl Layout {
     }
 }
 
-/// How much one element of an RDD stands for. A batch of SQL rows is one element, but many rows.
-pub struct Measure<T> {
-    pub rows: fn(&T) -> usize,
-    pub bytes: fn(&T) -> usize,
-}
-
-impl<T> Measure<T> {
-    pub(crate) fn rows_of(&self, chunk: &[T]) -> usize {
-        chunk.iter().map(self.rows).sum()
-    }
-
-    pub(crate) fn bytes_of(&self, chunk: &[T]) -> usize {
-        chunk.iter().map(self.bytes).sum()
-    }
-}
-
-impl<T> Clone for Measure<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Measure<T> {}
-
 type Counters = Box<dyn Fn() -> Vec<(&'static str, u64)> + Send + Sync>;
 
 /// What a node is called and has done, and the broadcasts that its code reads.
 pub(crate) struct Label {
     pub detail: String,
+    /// What the user calls it.
+    pub name: Mutex<Option<String>>,
     pub metrics: Arc<Metrics>,
     pub counters: Option<Counters>,
     pub broadcasts: Vec<Dependency>,
+    pub expected_rows: u64,
+    /// Whether computing a partition again gives the same rows in the same order.
+    pub is_repeatable: bool,
 }
 
 impl Label {
+    /// The label of a node that reads `parents`.
+    pub fn after(mut self, parents: &[Dependency]) -> Self {
+        // A shuffle or a broadcast keeps its one run of an input that is not repeatable, or else fails.
+        let is_steady =
+            |parent: &Dependency| parent.kind != DependencyKind::Narrow || parent.parent.label().is_repeatable;
+        self.is_repeatable &= parents.iter().all(is_steady);
+        self
+    }
+
     pub fn task(&self, job: &Job, runs_alone: bool) -> Task {
         Task { job: job.clone(), metrics: self.metrics.clone(), runs_alone }
     }
@@ -130,8 +127,9 @@ impl<T> Step<T> {
     /// A step under Spark's name for the operation, whose elements are one row each.
     pub fn new(name: &'static str) -> Self {
         let metrics = Arc::new(Metrics { name, ..Metrics::default() });
-        let label = Label { detail: String::new(), metrics, counters: None, broadcasts: Vec::new() };
-        Self { label, measure: Measure { rows: |_| 1, bytes: |_| size_of::<T>() } }
+        let (detail, name, counters, broadcasts, expected_rows) = Default::default();
+        let label = Label { detail, name, metrics, counters, broadcasts, expected_rows, is_repeatable: true };
+        Self { label, measure: Measure::SHALLOW }
     }
 
     /// Says what this use of the operation does.
@@ -141,6 +139,21 @@ impl<T> Step<T> {
         self
     }
 
+    /// Says whether the step gives the same rows each time. If not, what is kept of them is never computed again.
+    #[must_use]
+    pub fn repeatable(mut self, is_repeatable: bool) -> Self {
+        self.label.is_repeatable = is_repeatable;
+        self
+    }
+
+    /// Says about how many rows a source reads, which weighs its stage in a job's progress.
+    #[must_use]
+    pub fn expecting(mut self, rows: u64) -> Self {
+        self.label.expected_rows = rows;
+        self
+    }
+
+    /// Says how to count the step's elements.
     #[must_use]
     pub fn measure(self, measure: Measure<T>) -> Self {
         Self { measure, ..self }
@@ -158,5 +171,39 @@ impl<T> Step<T> {
     pub fn counters(mut self, read: impl Fn() -> Vec<(&'static str, u64)> + Send + Sync + 'static) -> Self {
         self.label.counters = Some(Box::new(read));
         self
+    }
+}
+
+/// Runs one level of a recursion over a lineage, however deep that is, on more stack if little is left.
+pub(crate) fn deeper<R>(level: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(1 << 20, 16 << 20, level)
+}
+
+/// A value that owns a lineage, and is dropped on enough stack for the next level.
+pub(crate) struct Deep<T>(Option<T>);
+
+impl<T> Deep<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+}
+
+impl<T> std::ops::Deref for Deep<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("it is emptied only when dropped")
+    }
+}
+
+impl<T> std::ops::DerefMut for Deep<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.as_mut().expect("it is emptied only when dropped")
+    }
+}
+
+impl<T> Drop for Deep<T> {
+    fn drop(&mut self) {
+        deeper(|| self.0 = None);
     }
 }

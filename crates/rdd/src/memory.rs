@@ -1,23 +1,94 @@
-//! One budget for all the state that steps keep between chunks.
+//! One budget for all that steps keep between chunks.
+//!
+//! Memory is either *stored*, in blocks that any thread may evict to make room, or *reserved* by a step that is using
+//! it. Steps keep within fixed parts of the limit, so nobody ever waits for memory, and what a step decides does not
+//! depend on what other jobs are doing:
+//!
+//! | Part of the limit | For |
+//! |---|---|
+//! | up to a half | broadcast values; a join whose groups do not fit is partitioned instead |
+//! | a quarter | the working state of the running tasks, in equal [shares](Budget::share) |
+//! | what those leave of three quarters | stored blocks; the least recently used go first |
+//! | the last quarter | chunks in flight, and copies that last for a moment |
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 use crate::metrics::Metrics;
 use crate::{Error, Result};
 
+/// Working state up to this size is never refused, however small the limit: a task needs room for a few chunks.
+const ALWAYS_GRANTED: usize = 16 << 20;
+
+/// Stored data that can leave memory.
+pub(crate) trait Evictable: Send + Sync {
+    /// The [tick](Budget::tick) of the last read.
+    fn last_used(&self) -> u64;
+
+    /// Notes the place that it now has in the queue.
+    fn queued_at(&self, tick: u64);
+
+    fn evict(&self) -> Result<()>;
+}
+
 pub(crate) struct Budget {
     limit: usize,
-    used: AtomicUsize,
+    threads: usize,
+    reserved: AtomicUsize,
+    stored: AtomicUsize,
+    clock: AtomicU64,
+    /// By when each was last used, as far as the queue knows.
+    queue: Mutex<BTreeMap<u64, Weak<dyn Evictable>>>,
 }
 
 impl Budget {
-    pub fn new(limit: usize) -> Self {
-        Self { limit, used: AtomicUsize::new(0) }
+    pub fn new(limit: usize, threads: usize) -> Self {
+        let (reserved, stored, clock, queue) = Default::default();
+        Self { limit, threads, reserved, stored, clock, queue }
     }
 
     pub fn used(&self) -> usize {
-        self.used.load(Relaxed)
+        self.reserved.load(Relaxed) + self.stored.load(Relaxed)
+    }
+
+    /// The working state that each task should keep within.
+    pub fn share(&self) -> usize {
+        self.limit / 4 / self.threads
+    }
+
+    /// Whether the steps at work hold so much that no more of them should start than must.
+    pub fn is_tight(&self) -> bool {
+        self.reserved.load(Relaxed) + self.share() > self.limit / 2
+    }
+
+    /// A number that is greater at each call.
+    pub fn tick(&self) -> u64 {
+        self.clock.fetch_add(1, Relaxed) + 1
+    }
+
+    pub fn enqueue(&self, block: &Arc<dyn Evictable>, tick: u64) {
+        block.queued_at(tick);
+        self.queue.lock().insert(tick, Arc::downgrade(block));
+    }
+
+    pub fn dequeue(&self, tick: u64) {
+        self.queue.lock().remove(&tick);
+    }
+
+    /// Evicts blocks until the budget is kept or none is left.
+    pub fn make_room(&self) -> Result<()> {
+        while self.used() > self.limit / 4 * 3 {
+            let Some((tick, oldest)) = self.queue.lock().pop_first() else { break };
+            match oldest.upgrade() {
+                Some(block) if block.last_used() > tick => self.enqueue(&block, block.last_used()),
+                Some(block) => block.evict().inspect_err(|_| self.enqueue(&block, tick))?,
+                None => {}
+            }
+        }
+        Ok(())
     }
 }
 
@@ -26,26 +97,22 @@ pub struct Reservation {
     budget: Arc<Budget>,
     metrics: Arc<Metrics>,
     bytes: usize,
+    is_stored: bool,
 }
 
 impl Reservation {
-    pub(crate) fn new(budget: Arc<Budget>, metrics: Arc<Metrics>) -> Self {
-        Self { budget, metrics, bytes: 0 }
+    pub(crate) fn new(budget: &Arc<Budget>, metrics: &Arc<Metrics>, is_stored: bool) -> Self {
+        Self { budget: budget.clone(), metrics: metrics.clone(), bytes: 0, is_stored }
     }
 
-    /// Holds `bytes` in all. It never waits: if the budget has no room, it fails and holds what it did.
+    /// Holds `bytes` in all, evicting stored blocks if it must. It never waits: if there is no room, it fails.
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
-        if bytes <= self.bytes {
-            self.shrink_to(bytes);
-            return Ok(());
+        let before = self.bytes;
+        if bytes > before.max(ALWAYS_GRANTED).max(2 * self.budget.share()) {
+            self.demand(bytes)?;
         }
-        let (more, limit) = (bytes - self.bytes, self.budget.limit);
-        let within_limit = |used: usize| used.checked_add(more).filter(|total| *total <= limit);
-        let refused = |_| Error::OutOfMemory { step: self.metrics.name, limit };
-        self.budget.used.fetch_update(Relaxed, Relaxed, within_limit).map_err(refused)?;
-        self.metrics.peak_bytes.fetch_max(self.metrics.bytes.fetch_add(more, Relaxed) + more, Relaxed);
-        self.bytes = bytes;
-        Ok(())
+        self.set(bytes);
+        if bytes > before { self.budget.make_room() } else { Ok(()) }
     }
 
     /// Holds `bytes` more.
@@ -53,10 +120,42 @@ impl Reservation {
         self.resize(self.bytes + bytes)
     }
 
-    fn shrink_to(&mut self, bytes: usize) {
-        if bytes < self.bytes {
-            self.budget.used.fetch_sub(self.bytes - bytes, Relaxed);
-            self.metrics.bytes.fetch_sub(self.bytes - bytes, Relaxed);
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Holds `bytes`, if the limit leaves that much.
+    pub(crate) fn demand(&mut self, bytes: usize) -> Result<()> {
+        let (step, limit) = (self.metrics.name, self.budget.limit);
+        if self.try_resize(bytes, limit) { Ok(()) } else { Err(Error::OutOfMemory { step, limit }.into()) }
+    }
+
+    /// Holds `bytes` for a broadcast value, if that part of the budget has room.
+    pub(crate) fn try_for_broadcast(&mut self, bytes: usize) -> Result<bool> {
+        let fits = self.try_resize(bytes, self.budget.limit / 2);
+        self.budget.make_room().map(|()| fits)
+    }
+
+    /// Grows, unless that would take all the reservations together beyond `most`.
+    fn try_resize(&mut self, bytes: usize, most: usize) -> bool {
+        let before = self.bytes;
+        self.set(bytes);
+        let fits = bytes == 0 || self.budget.reserved.load(Relaxed) <= most;
+        if !fits {
+            self.set(before);
+        }
+        fits
+    }
+
+    /// Accounts for memory that is already in use.
+    pub(crate) fn set(&mut self, bytes: usize) {
+        let (total, change) =
+            (if self.is_stored { &self.budget.stored } else { &self.budget.reserved }, bytes.wrapping_sub(self.bytes));
+        if change != 0 {
+            total.fetch_add(change, Relaxed);
+            self.metrics
+                .peak_bytes
+                .fetch_max(self.metrics.bytes.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
             self.bytes = bytes;
         }
     }
@@ -64,6 +163,6 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.shrink_to(0);
+        self.set(0);
     }
 }

@@ -1,9 +1,11 @@
-//! What each step of a lineage did: its rows, its own time, and its memory.
+//! What each step of a lineage did: its rows, its own time, its memory, and the tasks that ran it.
 
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 #[derive(Default)]
 pub(crate) struct Metrics {
@@ -12,6 +14,38 @@ pub(crate) struct Metrics {
     pub nanos: AtomicU64,
     pub bytes: AtomicUsize,
     pub peak_bytes: AtomicUsize,
+    pub spilled_bytes: AtomicUsize,
+    /// How many partitions the step has, once that is settled, and how many have been read to their end.
+    pub partitions: AtomicUsize,
+    pub finished: AtomicUsize,
+    /// Kept only for the last step of a stage.
+    pub tasks: Mutex<Vec<TaskSpan>>,
+}
+
+/// A stretch of time for which one thread worked on a stage.
+#[derive(Clone, Copy, Debug)]
+pub struct TaskSpan {
+    /// The thread's number in the pool, or `None` for the thread that called the action.
+    pub thread: Option<usize>,
+    /// When it began.
+    pub start: Instant,
+    /// How long it lasted.
+    pub duration: Duration,
+}
+
+/// A long job's timeline is cut short, so that it does not grow without bound.
+const MOST_SPANS: usize = 10_000;
+
+impl Metrics {
+    /// Runs `work`, and adds it to the stage's timeline.
+    pub fn span<R>(&self, work: impl FnOnce() -> R) -> R {
+        let (start, result) = (Instant::now(), work());
+        let mut tasks = self.tasks.lock();
+        if tasks.len() < MOST_SPANS {
+            tasks.push(TaskSpan { thread: rayon::current_thread_index(), start, duration: start.elapsed() });
+        }
+        result
+    }
 }
 
 thread_local! {

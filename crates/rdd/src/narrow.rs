@@ -7,10 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::lineage::{Dependency, Layout};
 use crate::rdd::Operator;
-use crate::{Chunks, Context, Data, DependencyKind, Rdd, Result, Step, Task};
-
-/// The elements in each chunk of a [`Context::parallelize`].
-const CHUNK_ELEMENTS: usize = 4096;
+use crate::{Chunks, Context, DependencyKind, Partitioning, Rdd, Result, Step, Task, lazily};
 
 impl Context {
     /// An RDD with a partition for each of `splits`, which is called after the step's broadcasts are ready.
@@ -18,29 +15,17 @@ impl Context {
         &self,
         step: Step<T>,
         splits: impl Fn() -> Result<Vec<S>> + Send + Sync + 'static,
-        read: impl Fn(&S) -> Result<Chunks<T>> + Send + Sync + 'static,
+        read: impl Fn(&S, &Task) -> Result<Chunks<T>> + Send + Sync + 'static,
     ) -> Rdd<T> {
         Rdd::new(self, step, None, Source { list: Box::new(splits), read: Box::new(read), splits: OnceLock::new() })
     }
 
-    /// The elements of a vector, in so many partitions of about equal size.
-    pub fn parallelize<T: Data>(&self, elements: Vec<T>, partitions: usize) -> Rdd<T> {
-        let (len, partitions, elements) = (elements.len(), partitions.max(1), Arc::new(elements));
-        let range = move |partition| len * partition / partitions..len * (partition + 1) / partitions;
-        self.source(
-            Step::new("parallelize"),
-            move || Ok((0..partitions).map(range).collect()),
-            move |range| {
-                let (elements, end) = (elements.clone(), range.end);
-                let chunk = move |start: usize| Ok(elements[start..end.min(start + CHUNK_ELEMENTS)].to_vec());
-                Ok(Box::new(range.clone().step_by(CHUNK_ELEMENTS).map(chunk)))
-            },
-        )
-    }
-
-    /// The partitions of each input in turn.
-    pub fn union<T: Send + 'static>(&self, step: Step<T>, inputs: Vec<Rdd<T>>) -> Rdd<T> {
-        Rdd::new(self, step, None, Union(inputs))
+    /// The partitions of each input in turn. Inputs that are all partitioned alike are united partition by partition.
+    pub fn union_with<T: Send + 'static>(&self, step: Step<T>, inputs: Vec<Rdd<T>>) -> Rdd<T> {
+        let shared = inputs.first().and_then(Rdd::partitioning).cloned();
+        let shared = shared.filter(|shared| inputs.iter().all(|input| input.partitioning() == Some(shared)));
+        let is_aligned = shared.is_some() && inputs.len() > 1;
+        Rdd::new(self, step, shared, Union { inputs, is_aligned, ends: OnceLock::new() })
     }
 }
 
@@ -51,53 +36,34 @@ impl<T: Send + 'static> Rdd<T> {
         step: Step<U>,
         f: impl Fn(usize, Chunks<T>, &Task) -> Result<Chunks<U>> + Send + Sync + 'static,
     ) -> Rdd<U> {
-        Rdd::new(self.context(), step, None, MapPartitions { parent: self.clone(), f: Box::new(f) })
+        self.transform_placed(step, None, f)
     }
 
-    /// Transforms each partition's chunks, knowing the partition's number.
-    pub fn map_partitions_with_index<U: Send + 'static>(
+    /// [`Rdd::transform`] by a function that leaves keys where `partitioning` has them.
+    pub(crate) fn transform_placed<U: Send + 'static>(
         &self,
-        f: impl Fn(usize, Chunks<T>) -> Chunks<U> + Send + Sync + 'static,
+        step: Step<U>,
+        partitioning: Option<Partitioning>,
+        f: impl Fn(usize, Chunks<T>, &Task) -> Result<Chunks<U>> + Send + Sync + 'static,
     ) -> Rdd<U> {
-        self.transform(Step::new("mapPartitionsWithIndex"), move |partition, chunks, _| Ok(f(partition, chunks)))
-    }
-
-    pub fn map<U: Send + 'static>(&self, f: impl Fn(T) -> U + Send + Sync + 'static) -> Rdd<U> {
-        self.map_chunks(Step::new("map"), move |chunk| chunk.into_iter().map(&f).collect())
-    }
-
-    pub fn flat_map<I>(&self, f: impl Fn(T) -> I + Send + Sync + 'static) -> Rdd<I::Item>
-    where
-        I: IntoIterator<Item: Send + 'static>,
-    {
-        self.map_chunks(Step::new("flatMap"), move |chunk| chunk.into_iter().flat_map(&f).collect())
-    }
-
-    pub fn filter(&self, keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
-        self.map_chunks(Step::new("filter").measure(self.measure()), move |chunk| {
-            chunk.into_iter().filter(&keep).collect()
-        })
-    }
-
-    /// The elements of this RDD, then those of `other`.
-    pub fn union(&self, other: &Self) -> Self {
-        self.context().union(Step::new("union").measure(self.measure()), vec![self.clone(), other.clone()])
+        Rdd::new(self.context(), step, partitioning, MapPartitions { parent: self.clone(), f: Box::new(f) })
     }
 
     pub(crate) fn map_chunks<U: Send + 'static>(
         &self,
         step: Step<U>,
-        f: impl Fn(Vec<T>) -> Vec<U> + Send + Sync + 'static,
+        partitioning: Option<Partitioning>,
+        f: impl Fn(Vec<T>) -> Result<Vec<U>> + Send + Sync + 'static,
     ) -> Rdd<U> {
         let f = Arc::new(f);
-        self.transform(step, move |_, chunks, _| {
+        self.transform_placed(step, partitioning, move |_, chunks, _| {
             let f = f.clone();
-            Ok(Box::new(chunks.map(move |chunk| chunk.map(&*f))))
+            Ok(Box::new(chunks.map(move |chunk| f(chunk?))))
         })
     }
 }
 
-type ReadSplit<S, T> = dyn Fn(&S) -> Result<Chunks<T>> + Send + Sync;
+type ReadSplit<S, T> = dyn Fn(&S, &Task) -> Result<Chunks<T>> + Send + Sync;
 
 struct Source<S, T> {
     list: Box<dyn Fn() -> Result<Vec<S>> + Send + Sync>,
@@ -110,13 +76,13 @@ impl<S: Send + Sync + 'static, T: 'static> Operator<T> for Source<S, T> {
         Vec::new()
     }
 
-    fn resolve(&self, _: &Task) -> Result<Layout> {
-        let splits = (self.list)()?;
+    fn resolve(&self, task: &Task) -> Result<Layout> {
+        let splits = task.job.with_retries(|_| (self.list)())?;
         Ok(Layout::of(self.splits.get_or_init(|| splits).len()))
     }
 
-    fn compute(&self, partition: usize, _: &Task) -> Result<Chunks<T>> {
-        (self.read)(&self.splits.get().expect("the RDD is resolved")[partition])
+    fn compute(&self, partition: usize, task: &Task) -> Result<Chunks<T>> {
+        (self.read)(&self.splits.get().expect("the RDD is resolved")[partition], task)
     }
 }
 
@@ -141,24 +107,41 @@ impl<T: Send + 'static, U: 'static> Operator<U> for MapPartitions<T, U> {
     }
 }
 
-struct Union<T>(Vec<Rdd<T>>);
+struct Union<T> {
+    inputs: Vec<Rdd<T>>,
+    is_aligned: bool,
+    /// Where each input's partitions end.
+    ends: OnceLock<Vec<usize>>,
+}
 
 impl<T: Send + 'static> Operator<T> for Union<T> {
     fn parents(&self) -> Vec<Dependency> {
-        self.0.iter().map(|input| input.dependency(DependencyKind::Narrow)).collect()
+        self.inputs.iter().map(|input| input.dependency(DependencyKind::Narrow)).collect()
     }
 
     fn resolve(&self, _: &Task) -> Result<Layout> {
-        Ok(self.0.iter().map(Rdd::layout).fold(Layout::default(), Layout::beside))
+        if self.is_aligned {
+            return Ok(self.inputs[0].layout().clone());
+        }
+        let (mut layout, mut ends) = (Layout::default(), Vec::new());
+        for input in &self.inputs {
+            layout = layout.beside(input.layout());
+            ends.push(layout.partitions());
+        }
+        self.ends.get_or_init(|| ends);
+        Ok(layout)
     }
 
-    fn compute(&self, mut partition: usize, task: &Task) -> Result<Chunks<T>> {
-        for input in &self.0 {
-            match partition.checked_sub(input.layout().partitions()) {
-                Some(later) => partition = later,
-                None => return input.read(partition, &task.job),
-            }
-        }
-        unreachable!("every partition of a union belongs to an input")
+    fn compute(&self, partition: usize, task: &Task) -> Result<Chunks<T>> {
+        let Some(ends) = self.ends.get() else {
+            let job = task.job.clone();
+            return Ok(Box::new(self.inputs.clone().into_iter().flat_map(move |input| {
+                let job = job.clone();
+                lazily(move || input.read(partition, &job))
+            })));
+        };
+        let index = ends.partition_point(|end| *end <= partition);
+        let input = &self.inputs[index];
+        input.read(partition + input.layout().partitions() - ends[index], &task.job)
     }
 }

@@ -1,13 +1,16 @@
-//! The handle to a dataset, and the reading of one partition: from the cache, or else by computing it.
+//! The handle to a dataset, and the reading of one partition: from what is persisted, or else by computing it.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use crate::context::Job;
-use crate::lineage::{Dependency, Label, Layout, Lineage};
+use crate::error::transient;
+use crate::lineage::{Deep, Dependency, Label, Layout, Lineage, deeper};
 use crate::metrics::Meter;
-use crate::{Cancellation, Context, DependencyKind, Error, Measure, Partitioning, Reservation, Result, Step, Task};
+use crate::persist::Persistence;
+use crate::{Context, DependencyKind, Error, Measure, Partitioning, Result, Step, Task};
 
 /// The elements of a partition, a chunk at a time. Dispatch, metrics and cancellation cost once a chunk.
 pub type Chunks<T> = Box<dyn Iterator<Item = Result<Vec<T>>> + Send>;
@@ -17,7 +20,13 @@ pub fn one_chunk<T: Send + 'static>(elements: Vec<T>) -> Chunks<T> {
     Box::new(std::iter::once(Ok(elements)))
 }
 
-/// Elements that can be kept for several readers, as a shuffle or a cache keeps them.
+/// The chunks that `open` gives, which is not called until the first is asked for.
+pub fn lazily<T: Send + 'static>(open: impl FnOnce() -> Result<Chunks<T>> + Send + 'static) -> Chunks<T> {
+    let failed = |failure| Box::new(std::iter::once(Err(failure))) as Chunks<T>;
+    Box::new(std::iter::once_with(open).flat_map(move |chunks| chunks.unwrap_or_else(failed)))
+}
+
+/// Elements that can be kept for several readers, as a cache keeps them.
 pub trait Data: Clone + Send + Sync + 'static {}
 
 impl<T: Clone + Send + Sync + 'static> Data for T {}
@@ -33,7 +42,16 @@ pub(crate) trait Operator<T>: Send + Sync + 'static {
 }
 
 /// A lazy, partitioned collection that remembers how it is computed. Clones are handles to the same one.
-pub struct Rdd<T>(Arc<Node<T>>);
+///
+/// ```
+/// # use rddql_rdd::{Config, Context};
+/// let context = Context::new(Config::default())?;
+/// let words = context.parallelize(vec!["to", "be", "or", "not", "to", "be"], 2).map(str::to_owned);
+/// let counts = words.map(|word| (word, 1)).reduce_by_key(|a, b| a + b).sort_by_key();
+/// assert_eq!(counts.first()?, ("be".to_owned(), 2));
+/// # Ok::<(), rddql_rdd::Error>(())
+/// ```
+pub struct Rdd<T>(pub(crate) Arc<Node<T>>);
 
 impl<T> Clone for Rdd<T> {
     fn clone(&self) -> Self {
@@ -41,15 +59,18 @@ impl<T> Clone for Rdd<T> {
     }
 }
 
-struct Node<T> {
+pub(crate) struct Node<T> {
+    pub id: usize,
     context: Context,
-    step: Step<T>,
+    label: Deep<Label>,
+    measure: Measure<T>,
     partitioning: Option<Partitioning>,
-    operator: Box<dyn Operator<T>>,
+    /// A checkpoint removes it, and with it the lineage.
+    pub operator: Deep<RwLock<Option<Arc<dyn Operator<T>>>>>,
+    pub persistence: RwLock<Option<Arc<dyn Persistence<T>>>>,
     /// Makes two jobs that share the node prepare it once. Only their callers' threads wait for it.
-    preparing: Mutex<()>,
+    pub preparing: Mutex<()>,
     layout: OnceLock<Layout>,
-    cache: OnceLock<Box<dyn Cache<T>>>,
 }
 
 impl<T: Send + 'static> Rdd<T> {
@@ -59,11 +80,22 @@ impl<T: Send + 'static> Rdd<T> {
         partitioning: Option<Partitioning>,
         operator: impl Operator<T>,
     ) -> Self {
-        let (context, operator) = (context.clone(), Box::new(operator));
-        let (preparing, layout, cache) = Default::default();
-        Self(Arc::new(Node { context, step, partitioning, operator, preparing, layout, cache }))
+        static CREATED: AtomicUsize = AtomicUsize::new(0);
+        let (persistence, preparing, layout) = Default::default();
+        Self(Arc::new(Node {
+            id: CREATED.fetch_add(1, Relaxed),
+            context: context.clone(),
+            label: Deep::new(step.label.after(&operator.parents())),
+            measure: step.measure,
+            partitioning,
+            operator: Deep::new(RwLock::new(Some(Arc::new(operator)))),
+            persistence,
+            preparing,
+            layout,
+        }))
     }
 
+    /// The context that the RDD's jobs run in.
     pub fn context(&self) -> &Context {
         &self.0.context
     }
@@ -73,30 +105,16 @@ impl<T: Send + 'static> Rdd<T> {
         self.0.partitioning.as_ref()
     }
 
-    /// Keeps the elements in memory once a job has computed them. Children made earlier read them too.
-    pub fn cache(&self) -> Self
-    where
-        T: Data,
-    {
-        self.0.cache.get_or_init(|| Box::new(MemoryCache(OnceLock::new())));
-        self.clone()
-    }
-
-    /// All the elements, in the order of their partitions.
-    pub fn collect(&self) -> Result<Vec<T>, Error> {
-        let mut elements = Vec::new();
-        for chunk in self.stream(Cancellation::default())? {
-            elements.append(&mut chunk?);
-        }
-        Ok(elements)
-    }
-
     pub(crate) fn measure(&self) -> Measure<T> {
-        self.0.step.measure
+        self.0.measure
+    }
+
+    pub(crate) fn label(&self) -> &Label {
+        &self.0.label
     }
 
     pub(crate) fn lineage(&self) -> Arc<dyn Lineage> {
-        self.0.clone()
+        Arc::new(self.clone())
     }
 
     pub(crate) fn dependency(&self, kind: DependencyKind) -> Dependency {
@@ -108,101 +126,63 @@ impl<T: Send + 'static> Rdd<T> {
     }
 
     pub(crate) fn read(&self, partition: usize, job: &Job) -> Result<Chunks<T>> {
-        match self.0.cache.get().and_then(|cache| cache.read(partition)) {
+        let persistence = self.0.persistence.read().clone();
+        match persistence.and_then(|kept| kept.read(self, partition, &self.label().task(job, false))) {
             Some(chunks) => Ok(chunks),
-            None => self.0.compute(partition, job),
+            None => self.compute(partition, job),
         }
     }
-}
 
-impl<T: Send + 'static> Node<T> {
-    fn compute(&self, partition: usize, job: &Job) -> Result<Chunks<T>> {
-        let (task, measure) = (self.step.label.task(job, false), self.step.measure);
-        let mut meter = Meter::new(&task.metrics);
-        let mut chunks = meter.time(|| self.operator.compute(partition, &task))?;
-        Ok(Box::new(std::iter::from_fn(move || {
-            let chunk = task.check_cancelled().and_then(|()| meter.time(|| chunks.next()).transpose()).transpose()?;
-            meter.rows += chunk.as_deref().map_or(0, |chunk| measure.rows_of(chunk));
-            Some(chunk)
-        })))
+    pub(crate) fn compute(&self, partition: usize, job: &Job) -> Result<Chunks<T>> {
+        let (task, measure) = (self.label().task(job, false), self.measure());
+        let operator = self.0.operator.read().clone().ok_or(Error::Lost)?;
+        let (mut meter, may_fail) = (Meter::new(&task.metrics), job.may_fail && self.label().is_repeatable);
+        let mut chunks = Deep::new(meter.time(|| deeper(|| operator.compute(partition, &task)))?);
+        let mut next = move || {
+            task.check_cancelled()?;
+            if may_fail && task.job.context.0.faults.strikes() {
+                return Err(transient("an injected fault"));
+            }
+            let chunk = meter.time(|| deeper(|| chunks.next())).transpose()?;
+            match &chunk {
+                Some(chunk) => meter.rows += measure.rows_of(chunk),
+                None => _ = task.metrics.finished.fetch_add(1, Relaxed),
+            }
+            Ok(chunk)
+        };
+        Ok(Box::new(std::iter::from_fn(move || next().transpose()).fuse()))
     }
 }
 
-impl<T: Send + 'static> Lineage for Node<T> {
+impl<T: Send + 'static> Lineage for Rdd<T> {
+    fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     fn label(&self) -> &Label {
-        &self.step.label
+        &self.0.label
     }
 
     fn dependencies(&self) -> Vec<Dependency> {
-        [self.step.label.broadcasts.clone(), self.operator.parents()].concat()
+        let operator = self.0.operator.read().clone();
+        operator.map_or_else(Vec::new, |operator| [self.0.label.broadcasts.clone(), operator.parents()].concat())
     }
 
     fn is_cached(&self) -> bool {
-        self.cache.get().is_some()
+        self.0.persistence.read().is_some()
     }
 
     fn is_materialised(&self) -> bool {
-        self.cache.get().is_some_and(|cache| cache.is_filled())
+        self.0.persistence.read().as_ref().is_some_and(|kept| kept.is_filled())
     }
 
     fn prepare(&self, job: &Job) -> Result<()> {
-        let (_alone, task) = (self.preparing.lock(), self.step.label.task(job, true));
-        let layout = match self.layout.get() {
-            Some(layout) => layout,
-            None => self.operator.resolve(&task).map(|layout| self.layout.get_or_init(|| layout))?,
-        };
-        if let Some(cache) = self.cache.get().filter(|cache| !cache.is_filled()) {
-            cache.fill(
-                job.run_each(layout, |partition| Held::all(self.compute(partition, job)?, self.step.measure, &task))?,
-            );
+        let (_alone, task) = (self.0.preparing.lock(), self.0.label.task(job, true));
+        let (operator, persistence) = (self.0.operator.read().clone(), self.0.persistence.read().clone());
+        if let (None, Some(operator)) = (self.0.layout.get(), operator) {
+            let layout = operator.resolve(&task)?;
+            task.metrics.partitions.store(self.0.layout.get_or_init(|| layout).partitions(), Relaxed);
         }
-        Ok(())
-    }
-}
-
-/// Chunks in memory, with the budget that they take.
-pub(crate) struct Held<T> {
-    pub chunks: Vec<Vec<T>>,
-    pub reservation: Reservation,
-}
-
-impl<T> Held<T> {
-    pub fn all(chunks: impl Iterator<Item = Result<Vec<T>>>, measure: Measure<T>, task: &Task) -> Result<Self> {
-        let mut reservation = task.reserve(0)?;
-        let keep =
-            |chunk: Result<Vec<T>>| chunk.and_then(|chunk| reservation.grow(measure.bytes_of(&chunk)).map(|()| chunk));
-        Ok(Self { chunks: chunks.map(keep).collect::<Result<_>>()?, reservation })
-    }
-
-    /// A copy of each chunk, made when it is asked for.
-    pub fn replay(self: &Arc<Self>) -> Chunks<T>
-    where
-        T: Data,
-    {
-        let held = self.clone();
-        Box::new((0..held.chunks.len()).map(move |index| Ok(held.chunks[index].clone())))
-    }
-}
-
-/// Hides from [`Node`] that only cached elements need to be [`Data`].
-trait Cache<T>: Send + Sync {
-    fn is_filled(&self) -> bool;
-    fn fill(&self, partitions: Vec<Held<T>>);
-    fn read(&self, partition: usize) -> Option<Chunks<T>>;
-}
-
-struct MemoryCache<T>(OnceLock<Vec<Arc<Held<T>>>>);
-
-impl<T: Data> Cache<T> for MemoryCache<T> {
-    fn is_filled(&self) -> bool {
-        self.0.get().is_some()
-    }
-
-    fn fill(&self, partitions: Vec<Held<T>>) {
-        self.0.get_or_init(|| partitions.into_iter().map(Arc::new).collect());
-    }
-
-    fn read(&self, partition: usize) -> Option<Chunks<T>> {
-        Some(self.0.get()?[partition].replay())
+        persistence.filter(|kept| !kept.is_filled()).map_or(Ok(()), |kept| kept.fill(self, &task))
     }
 }

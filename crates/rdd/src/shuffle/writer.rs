@@ -1,0 +1,139 @@
+//! The map side's output: blocks, gathered until there are enough of them to be worth splitting by key.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::{Buckets, Pieces};
+use crate::storage::{Size, Stored};
+use crate::{Codec, Data, Error, Reservation, Result, Task};
+
+/// Enough rows that each bucket gets a few hundred, and few enough that they are still in the cache.
+const RUN_ROWS: usize = 1 << 17;
+/// Fewer rows than this are not worth splitting between threads.
+pub(super) const SMALL_ROWS: usize = 1 << 13;
+
+type Split<B> = dyn Fn(Vec<B>, Buckets) -> Result<Pieces<B>> + Send + Sync;
+
+#[derive(Clone)]
+pub(super) struct Splitter<B> {
+    pub codec: Codec<B>,
+    pub split: Arc<Split<B>>,
+}
+
+/// Some of one task's blocks, stored together.
+pub(super) struct Run<B> {
+    pub stored: Arc<Stored<B>>,
+    pub contents: Contents,
+}
+
+pub(super) struct Contents {
+    /// The bucket of each part, ascending. `None` if there is one part, with all the keys.
+    pub buckets: Option<Vec<usize>>,
+    pub sizes: Vec<Size>,
+    pub key_range: Option<RangeInclusive<i64>>,
+}
+
+impl Contents {
+    pub fn size(&self) -> Size {
+        self.sizes.iter().copied().sum()
+    }
+
+    pub fn is_shaped_like(&self, other: &Self) -> bool {
+        self.buckets == other.buckets
+            && self.sizes.iter().map(|size| size.rows).eq(other.sizes.iter().map(|size| size.rows))
+    }
+}
+
+impl<B: Data> Run<B> {
+    fn whole(blocks: Vec<B>, key_range: Option<RangeInclusive<i64>>, codec: Codec<B>, task: &Task) -> Result<Self> {
+        Self::new(vec![blocks], None, key_range, codec, task)
+    }
+
+    /// A run of pieces that each have their bucket.
+    pub fn of_pieces(mut pieces: Pieces<B>, codec: Codec<B>, task: &Task) -> Result<Self> {
+        pieces.sort_by_key(|(bucket, _)| *bucket);
+        let (buckets, parts) = pieces.into_iter().unzip();
+        Self::new(parts, Some(buckets), None, codec, task)
+    }
+
+    fn new(
+        parts: Vec<Vec<B>>,
+        buckets: Option<Vec<usize>>,
+        key_range: Option<RangeInclusive<i64>>,
+        codec: Codec<B>,
+        task: &Task,
+    ) -> Result<Self> {
+        let sizes: Vec<Size> = parts.iter().map(|part| Size::of(part, codec.measure)).collect();
+        Ok(Self {
+            stored: Stored::new(parts, sizes.clone(), &codec.into(), task)?,
+            contents: Contents { buckets, sizes, key_range },
+        })
+    }
+
+    pub fn into_buckets(self, splitter: &Splitter<B>, buckets: Buckets, task: &Task) -> Result<Self> {
+        if self.contents.buckets.is_some() {
+            return Ok(self);
+        }
+        let blocks = self.stored.take(0)?.ok_or(Error::Lost)?;
+        drop(self);
+        Self::of_pieces((splitter.split)(blocks, buckets)?, splitter.codec, task)
+    }
+}
+
+pub(super) struct Writer<'a, B> {
+    splitter: &'a Splitter<B>,
+    buckets: Option<Buckets>,
+    task: &'a Task,
+    pending: Vec<B>,
+    size: Size,
+    reservation: Reservation,
+    runs: Vec<Run<B>>,
+}
+
+impl<'a, B: Data> Writer<'a, B> {
+    pub fn new(splitter: &'a Splitter<B>, buckets: Option<Buckets>, task: &'a Task) -> Result<Self> {
+        let (pending, size, runs) = Default::default();
+        Ok(Self { splitter, buckets, task, pending, size, reservation: task.reserve(0)?, runs })
+    }
+
+    pub fn push(&mut self, key_range: Option<RangeInclusive<i64>>, mut blocks: Vec<B>) -> Result<()> {
+        if key_range.is_some() {
+            self.seal()?;
+            self.runs.push(Run::whole(blocks, key_range, self.splitter.codec, self.task)?);
+        } else if !blocks.is_empty() {
+            self.size += Size::of(&blocks, self.splitter.codec.measure);
+            if self.pending.is_empty() {
+                self.pending = blocks
+            } else {
+                self.pending.append(&mut blocks)
+            }
+            if self.size.rows >= RUN_ROWS || self.is_large() {
+                self.seal()?;
+            }
+            self.reservation.resize(self.size.bytes)?;
+        }
+        Ok(())
+    }
+
+    fn is_large(&self) -> bool {
+        self.size.bytes > self.task.share() / 3
+    }
+
+    fn seal(&mut self) -> Result<()> {
+        let (blocks, codec) = (std::mem::take(&mut self.pending), self.splitter.codec);
+        match self.buckets {
+            _ if blocks.is_empty() => {}
+            Some(buckets) if self.size.rows > SMALL_ROWS || self.is_large() => {
+                self.runs.push(Run::of_pieces((self.splitter.split)(blocks, buckets)?, codec, self.task)?);
+            }
+            _ => self.runs.push(Run::whole(blocks, None, codec, self.task)?),
+        }
+        self.size = Size::default();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Run<B>>> {
+        self.seal()?;
+        Ok(self.runs)
+    }
+}
