@@ -2,7 +2,7 @@
 
 use rddql::arrow::array::AsArray;
 use rddql::arrow::datatypes::{DataType, Decimal128Type};
-use rddql::{Error, Position, Session};
+use rddql::{Error, Position};
 
 use crate::support::{Database, ints, lines, texts};
 
@@ -60,15 +60,6 @@ fn errors_say_whose_fault_they_are() {
 
     std::fs::write(database.folder.path().join("t.parquet"), "not Parquet").unwrap();
     assert!(matches!(failure("SELECT * FROM t"), Error::File { .. }));
-}
-
-#[test]
-fn a_query_over_the_memory_limit_fails_and_the_session_goes_on() {
-    let (database, session) = (numbers(50_000), Session::builder().memory_limit(100_000).build().unwrap());
-    session.attach(database.folder.path()).unwrap();
-    let failure = session.sql("SELECT n, count(*) FROM t GROUP BY n").unwrap().collect().unwrap_err();
-    assert!(matches!(&failure, Error::OutOfMemory(message) if message.contains("combineByKey")), "{failure}");
-    assert_eq!(lines(&session.sql("SELECT count(n) FROM t").unwrap()), ["50000"]);
 }
 
 #[test]

@@ -38,6 +38,14 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZero<u16>>,
 
+    /// The most memory that queries may hold, such as 500MB or 4GiB [default: 80% of what the machine allows]
+    #[arg(long, value_name = "SIZE")]
+    pub memory_limit: Option<bytesize::ByteSize>,
+
+    /// Where to spill what does not fit in memory [default: the system's temporary folder]
+    #[arg(long, value_name = "DIR")]
+    pub temp_dir: Option<PathBuf>,
+
     /// Print each statement's time on standard error
     #[arg(long)]
     pub timer: bool,

@@ -15,7 +15,11 @@ use crate::report::{Failure, INTERRUPTED};
 static RUNNING: Mutex<Option<Cancellation>> = Mutex::new(None);
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let session = Session::builder().threads(args.threads.map_or(0, |threads| threads.get().into())).build()?;
+    let mut builder = Session::builder().threads(args.threads.map_or(0, |threads| threads.get().into()));
+    if let Some(limit) = args.memory_limit {
+        builder = builder.memory_limit(limit.0.try_into().unwrap_or(usize::MAX));
+    }
+    let session = args.temp_dir.iter().fold(builder, |builder, folder| builder.temp_dir(folder)).build()?;
     args.tpch.iter().try_for_each(|&scale| session.register_tpch(scale))?;
     args.data.iter().try_for_each(|path| session.attach(path))?;
     let shell = Shell { session, args: &args };

@@ -6,9 +6,9 @@
 
 use std::hash::BuildHasher;
 
-use arrow::array::{Array, AsArray, BinaryViewArray, MAX_INLINE_VIEW_LEN};
+use arrow::array::{Array, BinaryViewArray, MAX_INLINE_VIEW_LEN};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
-use rddql_expr::{Column, Result, Type, Value, float_order, interval_order, simd, vectorised};
+use rddql_expr::{Column, Expr, Result, Type, simd, vectorised};
 
 /// How many rows ahead a hash table fetches a slot.
 pub const PREFETCH_DISTANCE: usize = 16;
@@ -26,7 +26,7 @@ pub enum KeyKind {
     WideRank,
     /// Two words, which hold up to 12 bytes. Longer values are in the tail.
     Bytes,
-    /// One word: how much of the tail is this value.
+    /// The [ordered bytes](Column::ordered_bytes) of a list, struct or map, held as `Bytes` are.
     Nested,
 }
 
@@ -41,8 +41,14 @@ impl KeyKind {
         }
     }
 
+    /// A kind that holds both sides of a comparison, which may be integers of different widths.
+    pub fn common(left: &Expr, right: &Expr) -> Self {
+        let (left, right) = (Self::of(&left.without_widening().ty()), Self::of(&right.without_widening().ty()));
+        if left == right { left } else { Self::WideRank }
+    }
+
     fn words(self) -> usize {
-        if matches!(self, Self::WideRank | Self::Bytes) { 2 } else { 1 }
+        if matches!(self, Self::Integer | Self::Rank) { 1 } else { 2 }
     }
 }
 
@@ -54,12 +60,6 @@ pub struct KeyRows {
     tails: Vec<u8>,
     /// Where each row's tail ends. Empty until some row has one.
     tail_ends: Vec<usize>,
-}
-
-/// What a column may add to a row's tail.
-enum TailPart {
-    LongBytes(BinaryViewArray),
-    Encoded(Vec<Vec<u8>>),
 }
 
 impl KeyRows {
@@ -86,18 +86,12 @@ impl KeyRows {
         Ok((keys, hashes))
     }
 
-    fn write_tails(&mut self, parts: &[TailPart], nulls: &[Option<NullBuffer>], hashes: &mut [u64]) {
+    fn write_tails(&mut self, parts: &[BinaryViewArray], nulls: &[Option<NullBuffer>], hashes: &mut [u64]) {
         let hasher = foldhash::fast::FixedState::default();
         for (row, hash) in hashes.iter_mut().enumerate() {
             let start = self.tails.len();
-            for part in parts {
-                match part {
-                    TailPart::LongBytes(bytes) if bytes.is_valid(row) && is_long(bytes.views()[row]) => {
-                        self.tails.extend_from_slice(bytes.value(row));
-                    }
-                    TailPart::LongBytes(_) => {}
-                    TailPart::Encoded(values) => self.tails.extend_from_slice(&values[row]),
-                }
+            for bytes in parts.iter().filter(|bytes| bytes.is_valid(row) && is_long(bytes.views()[row])) {
+                self.tails.extend_from_slice(bytes.value(row));
             }
             for (column, nulls) in (0u32..).zip(nulls) {
                 if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
@@ -157,23 +151,6 @@ impl KeyRows {
     }
 }
 
-/// The positions of some rows in the order of their buckets, and where each of the `buckets` starts and ends.
-///
-/// Buckets use the low bits of a hash, and tables the high ones, so a bucket's keys still fill a table evenly.
-pub fn by_bucket(hashes: &[u64], buckets: usize) -> (Vec<u32>, Vec<usize>) {
-    let bucket_of = |hash: u64| (((hash & 0xffff_ffff) * buckets as u64) >> 32) as usize;
-    let mut bounds = vec![0; buckets + 1];
-    hashes.iter().for_each(|&hash| bounds[bucket_of(hash) + 1] += 1);
-    (1..=buckets).for_each(|bucket| bounds[bucket] += bounds[bucket - 1]);
-    let (mut next, mut order) = (bounds.clone(), vec![0; hashes.len()]);
-    for (row, &hash) in (0..).zip(hashes) {
-        let slot = &mut next[bucket_of(hash)];
-        order[*slot] = row;
-        *slot += 1;
-    }
-    (order, bounds)
-}
-
 #[inline(always)]
 fn mix(hash: u64, word: u64) -> u64 {
     simd::hash_word(hash.rotate_left(23) ^ word)
@@ -184,55 +161,36 @@ fn is_long(view: u128) -> bool {
     view as u32 > MAX_INLINE_VIEW_LEN
 }
 
-/// Each of a column's words for every row. What goes in the tail is added to `parts`.
-fn words_of(kind: KeyKind, column: &Column, parts: &mut Vec<TailPart>) -> Result<Vec<ScalarBuffer<i64>>> {
-    let ranks = || column.ranks().expect("the key's type has ranks");
+/// The ranks of a column whose kind is one word.
+pub fn narrow_ranks(kind: KeyKind, column: &Column) -> ScalarBuffer<i64> {
+    match kind {
+        KeyKind::Integer => column.i64s(),
+        _ => Column::from_ints(column.ranks().expect("the key's type has ranks"), None).i64s(),
+    }
+}
+
+/// Bytes that are equal and ordered as the values of a text, binary or nested column are.
+pub fn bytes_of(kind: KeyKind, column: &Column) -> Result<BinaryViewArray> {
+    if kind == KeyKind::Nested { column.ordered_bytes() } else { Ok(column.binaries()) }
+}
+
+/// Each of a column's words for every row. If some values go in the tail, the column is added to `parts`.
+fn words_of(kind: KeyKind, column: &Column, parts: &mut Vec<BinaryViewArray>) -> Result<Vec<ScalarBuffer<i64>>> {
     Ok(match kind {
-        KeyKind::Integer => vec![column.i64s()],
-        KeyKind::Rank => vec![Column::from_ints(ranks(), None).i64s()],
+        KeyKind::Integer | KeyKind::Rank => vec![narrow_ranks(kind, column)],
         KeyKind::WideRank => {
-            let ranks = ranks().to_i128();
+            let ranks = column.ranks().expect("the key's type has ranks").to_i128();
             [0, 64].map(|shift| simd::map(&ranks, |rank| (rank >> shift) as i64).into()).into()
         }
-        KeyKind::Bytes => {
-            let array = column.flat();
-            let bytes = array
-                .as_string_view_opt()
-                .map_or_else(|| array.as_binary_view().clone(), |text| text.clone().to_binary_view());
+        KeyKind::Bytes | KeyKind::Nested => {
+            let bytes = bytes_of(kind, column)?;
             // The second half of a long value's view only says where it is.
             let heads = simd::map(bytes.views(), |view| view as i64);
             let rests = simd::map(bytes.views(), |view| if is_long(view) { 0 } else { (view >> 64) as i64 });
             if bytes.views().iter().any(|&view| is_long(view)) {
-                parts.push(TailPart::LongBytes(bytes));
+                parts.push(bytes);
             }
             vec![heads.into(), rests.into()]
         }
-        KeyKind::Nested => {
-            let mut encoded = vec![Vec::new(); column.len()];
-            for (value, out) in column.values()?.iter().zip(&mut encoded).filter(|(value, _)| !value.is_null()) {
-                write_canonical(value, out);
-            }
-            let lengths = encoded.iter().map(|bytes| bytes.len() as i64).collect();
-            parts.push(TailPart::Encoded(encoded));
-            vec![lengths]
-        }
     })
-}
-
-fn write_canonical(value: &Value, out: &mut Vec<u8>) {
-    out.push(value.is_null().into());
-    let (number, bytes): (i128, &[u8]) = match value {
-        Value::Null => return,
-        &Value::Bool(bool) => (bool.into(), &[]),
-        &Value::Int(int) => (int, &[]),
-        &Value::Float(float) => (float_order(float).into(), &[]),
-        &Value::Interval { months, days, nanos } => (interval_order(months, days, nanos), &[]),
-        Value::Text(text) => (text.len() as i128, text.as_bytes()),
-        Value::Binary(bytes) => (bytes.len() as i128, bytes),
-        Value::Nested(parts) => (parts.len() as i128, &[]),
-    };
-    out.extend(number.to_le_bytes().iter().chain(bytes));
-    if let Value::Nested(parts) = value {
-        parts.iter().for_each(|part| write_canonical(part, out));
-    }
 }

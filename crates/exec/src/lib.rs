@@ -7,28 +7,45 @@
 //! | aggregate | `combineByKey` | `group` |
 //! | join | tag, `union`, `groupByKey`, `flatMapValues` | `join` |
 //! | sort, top-k | `sortByKey`, `takeOrdered` | `sort` |
+//! | window | `repartitionAndSortWithinPartitions`, `mapPartitions` | `window` |
+//! | recursive query | a job for each round | |
 //! | shared subplan, loaded table | `cache` | |
 //!
 //! This crate schedules nothing: lowering runs no job, and the same plan always gives the same lineage.
 
+mod codec;
 mod group;
 mod join;
 mod keys;
 mod lower;
+mod memory_table;
+mod scatter;
 mod sort;
 mod source;
+mod window;
 
+pub use codec::BATCHES;
 pub use lower::lower;
-pub use source::{MemoryTable, Source, Sources};
+pub use memory_table::{MemoryTable, Part};
+pub use source::{Source, Sources};
 
-use rddql_expr::Batch;
-use rddql_rdd::{Chunks, Measure, Result, Step};
+use rddql_expr::{Batch, Error};
+use rddql_rdd::{Chunks, Result, Step};
 
-const BATCH_MEASURE: Measure<Batch> = Measure { rows: Batch::len, bytes: Batch::bytes };
+/// A job's failure in SQL's terms. Most are errors of our own that a task raised.
+pub fn job_error(error: impl Into<rddql_rdd::Error>) -> Error {
+    use rddql_rdd::Error as Job;
+    match error.into() {
+        Job::Task(failure) => failure.downcast().map_or_else(Error::Task, |own| *own),
+        Job::Cancelled => Error::Cancelled,
+        error @ (Job::OutOfMemory { .. } | Job::Threads(_)) => Error::OutOfMemory(error.to_string()),
+        error => Error::Task(error.into()),
+    }
+}
 
 /// A step whose elements are batches.
 fn step(name: &'static str, detail: impl ToString) -> Step<Batch> {
-    Step::new(name).detail(detail).measure(BATCH_MEASURE)
+    Step::new(name).detail(detail).measure(BATCHES.measure)
 }
 
 /// A partition's batches, one by one.

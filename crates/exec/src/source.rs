@@ -1,18 +1,27 @@
-//! Where a table's rows come from: its files, the RDD cache once it is loaded, or what statements put into it.
+//! Where a table's rows come from: its files, or the RDD cache once it is loaded.
 
 use std::sync::Arc;
 
-use rddql_expr::{Batch, ColumnId, ColumnStatistics, Field, Type, Value};
-use rddql_formats::{Batches, Scan, ScanRequest, Segment, Split, Table};
-use rddql_rdd::{Context, Measure, Rdd, Result, Step, one_chunk};
+use itertools::Itertools;
+use rddql_expr::{Batch, ColumnId, Field, Type};
+use rddql_formats::{Scan, ScanRequest, Segment, Table};
+use rddql_rdd::{Codec, Context, Measure, Rdd, Result, Step, StorageLevel};
 
-use crate::{batches, chunks, step};
+use crate::{BATCHES, batches, chunks, step};
 
 /// A loaded partition is cut into segments of about this many rows, each with dictionaries and bounds of its own.
 const SEGMENT_ROWS: usize = 1 << 17;
 
-/// Small segments of a [`MemoryTable`] are merged up to this many rows.
-const MERGED_ROWS: usize = 1 << 14;
+/// A segment spills as the one batch that it holds.
+pub(crate) const SEGMENTS: Codec<Arc<Segment>> = Codec {
+    measure: Measure {
+        rows: |segment| segment.rows(),
+        bytes: |segments| segments.iter().map(|segment| segment.bytes()).sum(),
+        skip: |segment, rows| Arc::new(Segment::encode(&(BATCHES.measure.skip)(segment.decode(), rows))),
+    },
+    encode: |segments, bytes| segments.iter().try_for_each(|segment| (BATCHES.encode)(&[segment.decode()], bytes)),
+    decode: |bytes| Ok((BATCHES.decode)(bytes)?.iter().map(|batch| Arc::new(Segment::encode(batch))).collect()),
+};
 
 /// The tables that a plan scans, by the names that it has for them.
 pub trait Sources {
@@ -31,27 +40,27 @@ pub enum Source {
 impl Source {
     /// All of `table` as a cached RDD. The first job that reads it loads it.
     pub fn segments(context: &Context, table: Arc<dyn Table>) -> Rdd<Arc<Segment>> {
-        let (scan, types) = (whole_scan(table.columns()), types(table.columns()));
-        Self::encode(&Self::Stored(table).scan(context, step("scan", ""), move || scan.clone()), types).cache()
+        let scan = whole_scan(table.columns());
+        let rows = Self::Stored(table).scan(context, step("scan", ""), move || scan.clone());
+        Self::encode(&rows).persist_with(StorageLevel::MemoryAndDisk, SEGMENTS)
     }
 
-    /// The rows, whose columns have `types`, as segments.
-    pub fn encode(rows: &Rdd<Batch>, types: Vec<Type>) -> Rdd<Arc<Segment>> {
-        let encode = Step::new("mapPartitions")
-            .detail("encode")
-            .measure(Measure::<Arc<Segment>> { rows: |segment| segment.rows(), bytes: |segment| segment.bytes() });
-        rows.transform(encode, move |_, input, _| {
-            let (mut segments, mut pending, mut rows, mut input) =
-                (Vec::new(), Vec::new(), 0, batches(input).peekable());
-            while let Some(batch) = input.next().transpose()? {
-                rows += batch.len();
-                pending.push(batch);
-                if rows >= SEGMENT_ROWS || input.peek().is_none() {
-                    segments.push(Arc::new(Segment::encode(&std::mem::take(&mut pending), &types)?));
-                    rows = 0;
+    /// The rows as segments.
+    pub(crate) fn encode(rows: &Rdd<Batch>) -> Rdd<Arc<Segment>> {
+        rows.transform(Step::new("mapPartitions").detail("encode").measure(SEGMENTS.measure), |_, input, task| {
+            let (mut input, most_bytes) = (batches(input), task.share() / 2);
+            let mut next = move || {
+                let (mut pending, mut rows, mut bytes) = (Vec::new(), 0, 0);
+                while rows < SEGMENT_ROWS
+                    && bytes <= most_bytes
+                    && let Some(batch) = input.next().transpose()?
+                {
+                    (rows, bytes) = (rows + batch.len(), bytes + batch.bytes());
+                    pending.push(batch);
                 }
-            }
-            Ok(one_chunk(segments))
+                (rows > 0).then(|| Ok(vec![Arc::new(Segment::encode(&Batch::concat(&pending)?))])).transpose()
+            };
+            Ok(Box::new(std::iter::from_fn(move || next().transpose())))
         })
     }
 
@@ -66,22 +75,18 @@ impl Source {
             Self::Stored(table) => {
                 let threads = context.threads();
                 context.source(
-                    step,
+                    step.expecting(table.rows()),
                     move || Ok(table.clone().splits(&scan(), threads)?),
-                    |split| Ok(chunks(split.read()?)),
+                    |split, _| Ok(chunks(split.read()?)),
                 )
             }
             Self::Loaded(segments) => segments.transform(step, move |_, segments, _| {
-                let (scan, segments) = (scan(), segments.collect::<Result<Vec<_>>>()?);
-                let read = segments.into_iter().flatten().map(move |segment| segment.scan(&scan));
-                Ok(chunks(itertools::Itertools::flatten_ok(read).map(Result::flatten)))
+                let scan = scan();
+                let read = segments.flatten_ok().map(move |segment| Ok(segment?.scan(&scan)?));
+                Ok(chunks(read.flatten_ok().map(|batch: Result<_>| Ok::<_, rddql_rdd::Failure>(batch??))))
             }),
         }
     }
-}
-
-fn types(columns: &[(String, Type)]) -> Vec<Type> {
-    columns.iter().map(|(_, ty)| ty.clone()).collect()
 }
 
 /// A scan of every row and column.
@@ -91,68 +96,4 @@ fn whole_scan(columns: &[(String, Type)]) -> Arc<Scan> {
     };
     let (output, columns) = ((0..columns.len()).collect(), columns.iter().enumerate().map(column).collect());
     Arc::new(Scan::new(ScanRequest { columns, output, filters: Vec::new(), key_filters: Vec::new() }))
-}
-
-/// A table that statements fill. Its rows have no lineage, so that they never change with the files that they came
-/// from. A clone shares the segments, which lets running queries keep the version that they began with.
-#[derive(Clone)]
-pub struct MemoryTable {
-    columns: Arc<[(String, Type)]>,
-    segments: Vec<Arc<Segment>>,
-}
-
-impl MemoryTable {
-    pub fn new(columns: impl IntoIterator<Item = (String, Type)>) -> Self {
-        Self { columns: columns.into_iter().collect(), segments: Vec::new() }
-    }
-
-    /// Adds rows at the end. Small segments of like size are merged, so that a row is copied only a few times however
-    /// many `INSERT`s there are, and a scan meets few small segments.
-    pub fn append(&mut self, segments: Vec<Arc<Segment>>) -> rddql_expr::Result<()> {
-        for mut last in segments {
-            let is_mergeable = |earlier: &Arc<Segment>, last: &Segment| {
-                earlier.rows() <= 2 * last.rows() && earlier.rows() + last.rows() <= MERGED_ROWS
-            };
-            while let Some(earlier) = self.segments.pop_if(|earlier| is_mergeable(earlier, &last)) {
-                let scan = whole_scan(&self.columns);
-                let rows = earlier.scan(&scan)?.chain(last.scan(&scan)?).collect::<rddql_expr::Result<Vec<_>>>()?;
-                last = Arc::new(Segment::encode(&rows, &types(&self.columns))?);
-            }
-            self.segments.push(last);
-        }
-        Ok(())
-    }
-}
-
-impl Table for MemoryTable {
-    fn columns(&self) -> &[(String, Type)] {
-        &self.columns
-    }
-
-    fn rows(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.rows() as u64).sum()
-    }
-
-    fn statistics(&self, column: usize) -> ColumnStatistics {
-        let parts = || self.segments.iter().map(|segment| segment.statistics(column));
-        let bounds = |bound: fn(&ColumnStatistics) -> Option<Value>| parts().map(bound).collect::<Option<Vec<_>>>();
-        ColumnStatistics {
-            min: bounds(|part| part.min.clone()).and_then(|all| all.into_iter().min_by(Value::compare)),
-            max: bounds(|part| part.max.clone()).and_then(|all| all.into_iter().max_by(Value::compare)),
-            nulls: parts().map(|part| part.nulls).sum(),
-            distinct: None,
-        }
-    }
-
-    fn splits(self: Arc<Self>, scan: &Arc<Scan>, _: usize) -> rddql_expr::Result<Vec<Box<dyn Split>>> {
-        Ok(self.segments.iter().map(|segment| Box::new(SegmentSplit(segment.clone(), scan.clone())) as _).collect())
-    }
-}
-
-struct SegmentSplit(Arc<Segment>, Arc<Scan>);
-
-impl Split for SegmentSplit {
-    fn read(&self) -> rddql_expr::Result<Batches> {
-        self.0.scan(&self.1)
-    }
 }

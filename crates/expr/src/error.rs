@@ -30,6 +30,9 @@ pub enum Error {
     /// A step needed more memory than the limit leaves.
     #[error("{0}")]
     OutOfMemory(String),
+    /// A task failed outside SQL: in a user's closure, or while it spilled.
+    #[error(transparent)]
+    Task(Box<dyn std::error::Error + Send + Sync>),
     /// The caller stopped the query.
     #[error("the query was cancelled")]
     Cancelled,

@@ -29,16 +29,22 @@ pub struct KeyBitmap {
 impl KeyBitmap {
     /// The set of `keys`, which lie in `range`, unless they are too sparse for a bitmap.
     pub fn new(keys: &[i64], range: &RangeInclusive<i64>) -> Option<Self> {
-        let (first, span, count) = (*range.start(), range.end().abs_diff(*range.start()), keys.len() as u64);
-        if span > (count * BITMAP_BITS_PER_KEY).clamp(SMALL_BITMAP_BITS, LARGE_BITMAP_BITS).max(count * 64) {
-            return None;
-        }
-        let mut words = vec![0; (span / 64) as usize + 2];
+        let mut bitmap = Self::empty(keys.len(), range)?;
+        bitmap.insert(keys);
+        Some(bitmap)
+    }
+
+    fn empty(count: usize, range: &RangeInclusive<i64>) -> Option<Self> {
+        let (span, count) = (range.end().abs_diff(*range.start()), count as u64);
+        let most = (count * BITMAP_BITS_PER_KEY).clamp(SMALL_BITMAP_BITS, LARGE_BITMAP_BITS).max(count * 64);
+        (span <= most).then(|| Self { first: *range.start(), words: vec![0; (span / 64) as usize + 2] })
+    }
+
+    fn insert(&mut self, keys: &[i64]) {
         for &key in keys {
-            let bit = key.abs_diff(first);
-            words[(bit / 64) as usize] |= 1 << (bit % 64);
+            let bit = key.abs_diff(self.first);
+            self.words[(bit / 64) as usize] |= 1 << (bit % 64);
         }
-        Some(Self { first, words })
     }
 
     /// The word that `key` belongs in, and its bit there.
@@ -72,13 +78,15 @@ struct Bloom {
 }
 
 impl Bloom {
-    fn new(keys: &[i64]) -> Self {
-        let mut bloom = Self { words: vec![0; (keys.len() * BLOOM_BITS_PER_KEY / 64 + 1).next_power_of_two()] };
+    fn empty(count: usize) -> Self {
+        Self { words: vec![0; (count * BLOOM_BITS_PER_KEY / 64 + 1).next_power_of_two()] }
+    }
+
+    fn insert(&mut self, keys: &[i64]) {
         for &key in keys {
-            let (word, bits) = bloom.locate(key);
-            bloom.words[word] |= bits;
+            let (word, bits) = self.locate(key);
+            self.words[word] |= bits;
         }
-        bloom
     }
 
     #[inline(always)]
@@ -112,8 +120,30 @@ impl KeyFilter {
     /// A filter that passes `keys`. It shares `bitmap`, if the join already has one of them.
     pub fn new(keys: &[i64], bitmap: Option<Arc<KeyBitmap>>) -> Self {
         let range = simd::range(keys);
-        let bitmap = bitmap.or_else(|| KeyBitmap::new(keys, &range).map(Arc::new));
-        Self { range, members: bitmap.map_or_else(|| Members::Approximate(Bloom::new(keys)), Members::Exact) }
+        if let Some(bitmap) = bitmap {
+            return Self { range, members: Members::Exact(bitmap) };
+        }
+        let mut filter = Self::empty(keys.len(), range, usize::MAX);
+        filter.insert(keys);
+        filter
+    }
+
+    /// A filter of about `most_bytes` at most, with room for `count` keys within `range`.
+    pub fn empty(count: usize, range: RangeInclusive<i64>, most_bytes: usize) -> Self {
+        let fits = range.end().abs_diff(*range.start()) / 8 <= most_bytes as u64;
+        let members = match fits.then(|| KeyBitmap::empty(count, &range)).flatten() {
+            Some(bitmap) => Members::Exact(Arc::new(bitmap)),
+            None => Members::Approximate(Bloom::empty(count.min(most_bytes / BLOOM_BITS_PER_KEY * 4))),
+        };
+        Self { range, members }
+    }
+
+    /// Adds keys to a filter that was made [empty](KeyFilter::empty).
+    pub fn insert(&mut self, keys: &[i64]) {
+        match &mut self.members {
+            Members::Exact(bitmap) => Arc::get_mut(bitmap).expect("the bitmap is its own").insert(keys),
+            Members::Approximate(bloom) => bloom.insert(keys),
+        }
     }
 
     /// Whether some key from `min` to `max` may pass. If not, a row group or page with those bounds can be skipped.

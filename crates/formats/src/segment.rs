@@ -8,7 +8,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::ArrowNativeType;
 use hashbrown::HashMap;
 use itertools::Itertools;
-use rddql_expr::{Batch, Column, ColumnStatistics, Ints, Result, Type, Value, simd};
+use rddql_expr::{Batch, Column, ColumnStatistics, Ints, Result, Value, simd};
 
 use crate::scan::{ColumnReader, Selection};
 use crate::{Batches, Scan};
@@ -45,20 +45,20 @@ enum Narrow {
 }
 
 impl Segment {
-    /// Encodes `batches`, whose columns have `types`. The segment holds on to none of their buffers' slack.
-    pub fn encode(batches: &[Batch], types: &[Type]) -> Result<Segment> {
-        let rows = batches.iter().map(Batch::len).sum();
-        let encode = |(position, ty): (usize, &Type)| {
-            let column = match rows {
-                0 => Column::from_values(&[], ty)?,
-                _ => Column::concat(batches.iter().map(|batch| &batch.columns()[position]))?,
-            };
-            let nulls = column.nulls().map_or(0, |nulls| nulls.null_count());
-            let encoded = Encoded::new(&column, ty);
+    /// Encodes one or more rows. The segment holds on to none of their buffers' slack.
+    pub fn encode(batch: &Batch) -> Segment {
+        let encode = |column: &Column| {
+            let (encoded, nulls) = (Encoded::new(column), column.nulls().map_or(0, |nulls| nulls.null_count()));
             let (min, max) = encoded.bounds().unzip();
-            Ok((Arc::new(encoded), ColumnStatistics { min, max, nulls: Some(nulls as u64), distinct: None }))
+            (Arc::new(encoded), ColumnStatistics { min, max, nulls: Some(nulls as u64), distinct: None })
         };
-        Ok(Self { rows, columns: types.iter().enumerate().map(encode).collect::<Result<_>>()? })
+        Self { rows: batch.len(), columns: batch.columns().iter().map(encode).collect() }
+    }
+
+    /// All the rows.
+    pub fn decode(&self) -> Batch {
+        let all = Selection::all(self.rows);
+        Batch::new(self.columns.iter().map(|(column, _)| column.decode(0, &all)).collect(), self.rows)
     }
 
     pub fn rows(&self) -> usize {
@@ -84,15 +84,15 @@ impl Segment {
 }
 
 impl Encoded {
-    fn new(column: &Column, ty: &Type) -> Self {
-        let encoded = match ty {
-            Type::Text => Self::coded(column),
-            _ if ty.range().is_some() => Self::offsets(column),
-            _ => None,
+    fn new(column: &Column) -> Self {
+        let encoded = match column.entries() {
+            entries if entries.as_string_view_opt().is_some() => Self::coded(column),
+            entries => Ints::of(entries).and_then(|_| Self::offsets(column)),
         };
-        encoded.unwrap_or_else(|| match column.flat() {
-            texts if *ty == Type::Text => Self::Plain(Column::from_array(texts.as_string_view().gc())),
-            other => Self::Plain(Column::Flat(other).compact()),
+        encoded.unwrap_or_else(|| {
+            let array = column.flat();
+            let texts = array.as_string_view_opt().map(|texts| Column::from_array(texts.gc()));
+            Self::Plain(texts.unwrap_or_else(|| Column::Flat(array).compact()))
         })
     }
 
@@ -152,11 +152,17 @@ impl Encoded {
 
 impl ColumnReader for Arc<Encoded> {
     fn read(&mut self, row: usize, selection: &Selection) -> Result<Column> {
+        Ok(self.decode(row, selection))
+    }
+}
+
+impl Encoded {
+    fn decode(&self, row: usize, selection: &Selection) -> Column {
         let rows = row..row + selection.window();
         let selected = |nulls: &Option<NullBuffer>| {
             selection.nulls(nulls.as_ref().map(|nulls| nulls.slice(row, selection.window())).as_ref())
         };
-        Ok(match &**self {
+        match self {
             &Encoded::Offsets { bounds: (min, max), ref offsets, ref nulls } => {
                 let ints = match (i32::try_from(min), i32::try_from(max)) {
                     (Ok(min), Ok(_)) => {
@@ -171,7 +177,7 @@ impl ColumnReader for Arc<Encoded> {
                 Column::Dictionary { codes, values: values.clone() }
             }
             Encoded::Plain(column) => selection.column(&column.slice(row, rows.len())),
-        })
+        }
     }
 }
 

@@ -21,12 +21,4 @@ pub use rddql_rdd as rdd;
 pub use rddql_sql::Parameter;
 pub use session::{Session, SessionBuilder};
 
-/// A job's failure in SQL's terms. Most are errors of our own that a task raised.
-fn job_error(error: rdd::Error) -> Error {
-    match error {
-        rdd::Error::Task(failure) => failure.downcast().map_or_else(Error::internal, |own| *own),
-        rdd::Error::Cancelled => Error::Cancelled,
-        rdd::Error::OutOfMemory { .. } | rdd::Error::Threads(_) => Error::OutOfMemory(error.to_string()),
-        other => Error::internal(other),
-    }
-}
+use rddql_exec::job_error;

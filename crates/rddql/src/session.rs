@@ -1,13 +1,12 @@
 //! The entry point: tables, settings, and the threads that run queries.
 
-use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::RwLock;
 use rddql_expr::{Error, Result};
-use rddql_rdd::Context;
+use rddql_rdd::{Config, Context, Faults};
 use rddql_sql::Parameters;
 
 use crate::catalog::{Origin, Snapshot, Tables};
@@ -29,30 +28,36 @@ struct State {
 }
 
 /// Chooses the resources of a [`Session`].
-#[derive(Default)]
-pub struct SessionBuilder {
-    threads: Option<NonZero<usize>>,
-    memory_limit: Option<usize>,
-}
+pub struct SessionBuilder(Config);
 
 impl SessionBuilder {
     /// How many threads run queries. The default, which zero also gives, is one for each core.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
-        Self { threads: NonZero::new(threads), ..self }
+        Self(Config { threads: if threads == 0 { self.0.threads } else { threads }, ..self.0 })
     }
 
-    /// The most bytes that queries keep at once. The default is 80% of what the machine or container allows.
+    /// The most bytes that queries keep in memory. The default is 80% of what the machine or container allows.
     #[must_use]
     pub fn memory_limit(self, bytes: usize) -> Self {
-        Self { memory_limit: Some(bytes), ..self }
+        Self(Config { memory_limit: bytes, ..self.0 })
     }
 
+    /// Where to spill what does not fit. The default is the system's temporary folder.
+    #[must_use]
+    pub fn temp_dir(self, folder: impl AsRef<Path>) -> Self {
+        Self(Config { temp_dir: folder.as_ref().into(), ..self.0 })
+    }
+
+    /// Fails tasks and loses blocks on purpose, to test that the answers stay the same.
+    #[must_use]
+    pub fn inject_faults(self, faults: Faults) -> Self {
+        Self(Config { faults: Some(faults), ..self.0 })
+    }
+
+    /// Starts the session's threads.
     pub fn build(self) -> Result<Session> {
-        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
-        let context =
-            Context::new(threads, self.memory_limit.unwrap_or_else(default_memory_limit)).map_err(job_error)?;
-        Ok(Session { context, state: Arc::default() })
+        Ok(Session { context: Context::new(self.0).map_err(job_error)?, state: Arc::default() })
     }
 }
 
@@ -70,7 +75,7 @@ impl Session {
     }
 
     pub fn builder() -> SessionBuilder {
-        SessionBuilder::default()
+        SessionBuilder(Config { memory_limit: default_memory_limit(), ..Config::default() })
     }
 
     /// The context that this session's RDDs run in.

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use rddql_exec::{MemoryTable, Source};
+use rddql_exec::{MemoryTable, Part, Source};
 use rddql_expr::{Error, Result};
-use rddql_formats::Segment;
 use rddql_sql::{ColumnDefinition, Parameters, ParsedStatement, Statement};
 
 use crate::catalog::{Opened, Origin, Snapshot};
@@ -23,7 +22,7 @@ impl Session {
             Statement::CreateTable { name, if_exists, columns, rows } => {
                 if snapshot.tables.admits(&name, false, if_exists)? {
                     let mut table = MemoryTable::new(columns.iter().map(|it| (it.name.clone(), it.ty.clone())));
-                    table.append(segments(rows, &columns, &snapshot)?)?;
+                    table.append(parts(rows, &columns, &snapshot)?)?;
                     self.change_tables(|tables| {
                         tables.create(&name, Origin::Created(table.into(), columns), if_exists)
                     })?;
@@ -34,7 +33,7 @@ impl Session {
             }
             Statement::Insert { table, rows } => {
                 let columns = snapshot.open(&table)?.definitions.ok_or_else(|| Error::internal("a read-only table"))?;
-                let segments = segments(rows, &columns, &snapshot)?;
+                let segments = parts(rows, &columns, &snapshot)?;
                 self.change_tables(|tables| tables.rows_mut(&table, &columns)?.append(segments))?;
             }
             Statement::Drop { names } => self.change_tables(|tables| {
@@ -49,17 +48,17 @@ impl Session {
     fn cache(&self, name: &str, opened: Opened) -> Result<()> {
         let Opened { table, source: Source::Stored(stored), definitions: None } = opened else { return Ok(()) };
         let segments = Source::segments(self.context(), stored);
-        segments.collect().map_err(job_error)?;
+        segments.count().map_err(job_error)?;
         let loaded = Opened { table, source: Source::Loaded(segments), definitions: None };
         self.change_tables(|tables| tables.set_cached(name, Some(loaded)))
     }
 }
 
 /// Runs a query whose rows go into a table with these columns.
-fn segments(rows: rddql_sql::Query, columns: &[ColumnDefinition], snapshot: &Snapshot) -> Result<Vec<Arc<Segment>>> {
-    let types = columns.iter().map(|column| column.ty.clone()).collect();
-    let segments = Source::encode(&snapshot.plan(rows, Output::Rows)?.lineage, types).collect().map_err(job_error)?;
-    let has_nulls = |position| segments.iter().any(|segment| segment.statistics(position).nulls != Some(0));
+fn parts(rows: rddql_sql::Query, columns: &[ColumnDefinition], snapshot: &Snapshot) -> Result<Vec<Arc<Part>>> {
+    let segments =
+        Part::all(&snapshot.plan(rows, Output::Rows)?.lineage, columns.len()).collect().map_err(job_error)?;
+    let has_nulls = |position: usize| segments.iter().any(|part| part.statistics[position].nulls != Some(0));
     match columns.iter().enumerate().find(|(position, column)| column.is_required && has_nulls(*position)) {
         Some((_, column)) => {
             Err(Error::data(format_args!("the column \"{}\" is NOT NULL, but gets a NULL", column.name)))

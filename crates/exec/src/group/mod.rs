@@ -1,29 +1,33 @@
 //! GROUP BY as `combineByKey`.
 //!
-//! Each task folds its batches into one [`Partial`], and sends it off as a [`Block`] of keys and accumulator states.
+//! Each task folds its batches into one [`Partial`], and sends it off as a block of keys and accumulator states.
 //! A reducer folds its blocks into another `Partial`, and finishes it. Both sides adapt to the keys that they meet:
 //!
 //! - Ascending keys need no table, and their blocks meet no others unless their ranges overlap.
 //! - Keys from a small domain index an array.
 //! - Other keys are hashed, until that proves not to reduce the rows. Then the reducers do it all.
 
-mod block;
 mod direct;
+mod distinct;
 mod hashed;
 mod partial;
 mod table;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use block::Block;
+pub use distinct::Distinct;
 use partial::Partial;
-use rddql_expr::{AggregateCall, Batch, Evaluator, Expr, Field, Predicate};
-use rddql_rdd::{Chunks, Combiner, Result, Task};
+use rddql_expr::{AggregateCall, Batch, Column, Evaluator, Expr, Field, Predicate};
+use rddql_rdd::{Blocks, Buckets, Chunks, Codec, Combiner, Pieces, Reducers, Result, Task};
 use table::{Method, WAYS};
 
 use crate::keys::KeyKind;
-use crate::sliced;
+use crate::{BATCHES, batches, scatter, sliced};
+
+/// A reducer's table should stay in the cache.
+const REDUCERS: Reducers = Reducers::Adaptive { buckets: 256, rows: 1 << 15 };
 
 /// The columnar [`Combiner`]. Its output is the keys, then the aggregates.
 pub struct Grouping {
@@ -65,7 +69,7 @@ impl Grouping {
     }
 
     /// Sends off what `local` has, and starts it afresh with `method`.
-    fn restart(&self, local: &mut Local, method: Method) -> Result<Option<Block>> {
+    fn restart(&self, local: &mut Local, method: Method) -> Result<Option<Batch>> {
         self.rows_by_way
             .iter()
             .zip(local.partial.table().rows_by_way)
@@ -77,8 +81,25 @@ impl Grouping {
 impl Combiner for Grouping {
     type In = Batch;
     type State = Local;
-    type Block = Block;
+    /// Keys, then the state of each aggregate.
+    type Block = Batch;
     type Out = Batch;
+
+    fn codec(&self) -> Codec<Batch> {
+        BATCHES
+    }
+
+    fn reducers(&self) -> Reducers {
+        if self.keys.is_empty() { Reducers::One } else { REDUCERS }
+    }
+
+    fn keeps_order(&self) -> bool {
+        self.calls.iter().any(AggregateCall::needs_input_order)
+    }
+
+    fn merges_by_bucket(&self) -> bool {
+        !self.keys.is_empty()
+    }
 
     fn create(&self) -> Result<Local> {
         let unfiltered = self.calls.iter().filter(|call| call.filter.is_none()).flat_map(AggregateCall::inputs);
@@ -94,7 +115,7 @@ impl Combiner for Grouping {
         })
     }
 
-    fn merge_values(&self, local: &mut Local, chunk: Vec<Batch>) -> Result<Vec<Block>> {
+    fn merge_values(&self, local: &mut Local, chunk: Vec<Batch>) -> Result<Vec<Batch>> {
         let mut blocks = Vec::new();
         for batch in chunk {
             let values = local.evaluator.evaluate(&batch)?;
@@ -122,24 +143,33 @@ impl Combiner for Grouping {
     }
 
     /// The task's next partition is not the table's next, so a block with both would overlap other tasks' blocks.
-    fn end_partition(&self, local: &mut Local) -> Result<Vec<Block>> {
-        let has_range = local.partial.table().ascending_range().is_some();
+    fn end_partition(&self, local: &mut Local) -> Result<Vec<Batch>> {
+        let has_range = local.partial.table().is_ascending();
         Ok(if has_range { Vec::from_iter(self.restart(local, Method::Ascending)?) } else { Vec::new() })
     }
 
-    fn flush(&self, mut local: Local) -> Result<Vec<Block>> {
+    fn flush(&self, mut local: Local) -> Result<Vec<Batch>> {
         Ok(Vec::from_iter(self.restart(&mut local, Method::Ascending)?))
     }
 
-    fn route(&self, blocks: Vec<Block>, task: &Task) -> Result<Vec<Vec<Block>>> {
-        block::route(blocks, &self.kinds, task)
+    /// Only keys that ascend are likely to stay clear of other blocks' keys.
+    fn key_range(&self, blocks: &[Batch]) -> Option<RangeInclusive<i64>> {
+        let ([block], [KeyKind::Integer]) = (blocks, &self.kinds[..]) else { return None };
+        let ascending = |keys: &Column| Some(keys.i64s()).filter(|values| keys.nulls().is_none() && values.is_sorted());
+        ascending(&block.columns()[0].slice(0, block.len().min(64)))?;
+        ascending(&block.columns()[0]).map(|keys| keys[0]..=keys[keys.len() - 1])
     }
 
-    fn merge_combiners(self: Arc<Self>, blocks: Vec<Block>, task: &Task) -> Result<Chunks<Batch>> {
+    fn split(&self, blocks: Vec<Batch>, buckets: Buckets) -> Result<Pieces<Batch>> {
+        scatter::by_hash(blocks, &self.kinds, &Vec::from_iter(0..self.kinds.len()), buckets)
+    }
+
+    fn merge_combiners(self: Arc<Self>, blocks: Blocks<Batch>, task: &Task) -> Result<Chunks<Batch>> {
+        let width = |call: &AggregateCall| Ok(call.accumulator().state(0)?.len());
+        let state_widths = self.calls.iter().map(width).collect::<Result<Vec<_>>>()?;
         let (mut partial, mut reservation) = (self.partial(Method::Ascending), task.reserve(0)?);
-        for block in blocks {
-            task.check_cancelled()?;
-            partial.merge(block)?;
+        for block in batches(blocks.read(task)) {
+            partial.merge(block?, &state_widths)?;
             reservation.resize(partial.bytes())?;
         }
         Ok(Box::new(sliced(partial.finish()?).inspect(move |_| _ = &reservation)))
@@ -147,9 +177,5 @@ impl Combiner for Grouping {
 
     fn state_bytes(&self, local: &Local) -> usize {
         local.partial.bytes()
-    }
-
-    fn block_bytes(&self, block: &Block) -> usize {
-        block.rows.bytes()
     }
 }

@@ -4,7 +4,6 @@ use arrow::buffer::BooleanBuffer;
 use rddql_expr::aggregate::{Accumulator, GroupIds};
 use rddql_expr::{AggregateCall, Batch, Column, Result, simd};
 
-use super::block::Block;
 use super::table::{GroupTable, Method};
 use crate::keys::KeyKind;
 
@@ -49,13 +48,13 @@ impl Partial {
             .update(GroupIds { ids: &ids, count: self.table.len(), covers_new_groups: false }, args)
     }
 
-    /// Adds the groups of another partial result.
-    pub fn merge(&mut self, block: Block) -> Result<()> {
-        for batch in block.rows.into_slices() {
+    /// Adds the groups of another partial result, whose aggregates' states have so many columns each.
+    pub fn merge(&mut self, block: Batch, state_widths: &[usize]) -> Result<()> {
+        for batch in block.into_slices() {
             let (keys, mut states) = batch.columns().split_at(self.table.kinds().len());
             let ids = self.table.assign(keys, batch.len())?;
             let groups = GroupIds { ids: &ids, count: self.table.len(), covers_new_groups: true };
-            for (accumulator, &width) in self.accumulators.iter_mut().zip(block.state_widths.iter()) {
+            for (accumulator, &width) in self.accumulators.iter_mut().zip(state_widths) {
                 accumulator.merge(groups, states.split_off(..width).unwrap_or_default())?;
             }
         }
@@ -63,16 +62,14 @@ impl Partial {
     }
 
     /// The keys and states, unless there are no groups.
-    pub fn into_block(self) -> Result<Option<Block>> {
-        let (count, range, kinds) = (self.table.len(), self.table.ascending_range(), self.table.kinds().to_vec());
+    pub fn into_block(self) -> Result<Option<Batch>> {
+        let count = self.table.len();
         if count == 0 {
             return Ok(None);
         }
         let states =
             self.accumulators.into_iter().map(|accumulator| accumulator.state(count)).collect::<Result<Vec<_>>>()?;
-        let state_widths = states.iter().map(Vec::len).collect();
-        let rows = Batch::new([self.table.into_keys()?, states.concat()].concat(), count);
-        Block::new(rows, state_widths, range, &kinds).map(Some)
+        Ok(Some(Batch::new([self.table.into_keys()?, states.concat()].concat(), count)))
     }
 
     /// The keys and results.

@@ -1,7 +1,5 @@
 //! Numbers the distinct keys in the order that they first appear.
 
-use std::ops::RangeInclusive;
-
 use rddql_expr::{Batch, Column, Error, Result, simd, vectorised};
 
 use super::direct::DirectIndex;
@@ -36,8 +34,8 @@ pub struct GroupTable {
     groups: usize,
     rows: usize,
     pub rows_by_way: [u64; WAYS.len()],
-    /// The first and last key, while they ascend.
-    range: Option<RangeInclusive<i64>>,
+    /// The last key, while they ascend.
+    last: Option<i64>,
     direct: DirectIndex,
     hashed: HashIndex,
 }
@@ -48,7 +46,7 @@ impl GroupTable {
         // With no keys there is one group, even for no rows.
         let (groups, kinds) = (kinds.is_empty().into(), kinds.to_vec());
         let (keys, rows_by_way, direct, hashed) = Default::default();
-        Self { kinds, method, keys, key_bytes: 0, groups, rows: 0, rows_by_way, range: None, direct, hashed }
+        Self { kinds, method, keys, key_bytes: 0, groups, rows: 0, rows_by_way, last: None, direct, hashed }
     }
 
     pub fn kinds(&self) -> &[KeyKind] {
@@ -59,9 +57,9 @@ impl GroupTable {
         self.groups
     }
 
-    /// The first and last key, if there are any and they ascend.
-    pub fn ascending_range(&self) -> Option<RangeInclusive<i64>> {
-        self.range.clone()
+    /// Whether there are keys, and they ascend.
+    pub fn is_ascending(&self) -> bool {
+        self.last.is_some()
     }
 
     /// The group of each row, adding those that are new.
@@ -79,7 +77,7 @@ impl GroupTable {
             (Method::Unmatched, _) => ((first..).take(rows).collect(), (0..rows as u32).collect()),
             (_, Some(runs)) => runs,
             _ => {
-                (self.method, self.range) = (Method::Indexed, None);
+                (self.method, self.last) = (Method::Indexed, None);
                 self.assign_indexed(&batch)?
             }
         };
@@ -101,8 +99,7 @@ impl GroupTable {
     /// Each row's group and the rows that start one, if the keys go on ascending.
     fn assign_runs(&mut self, column: &Column) -> Option<(Vec<u32>, Vec<u32>)> {
         let keys = column.nulls().is_none().then(|| column.i64s())?;
-        let (before, after, last) =
-            (&keys[..keys.len() - 1], &keys[1..], self.range.as_ref().map(|range| *range.end()));
+        let (before, after, last) = (&keys[..keys.len() - 1], &keys[1..], self.last);
         if last > Some(keys[0]) || vectorised!(simd::mask_pairs(before, after, |a, b| a > b)).count_set_bits() > 0 {
             return None;
         }
@@ -116,7 +113,7 @@ impl GroupTable {
             id += u32::from(key != std::mem::replace(&mut previous, key));
             id
         });
-        self.range = Some(self.range.as_ref().map_or(keys[0], |range| *range.start())..=previous);
+        self.last = Some(previous);
         Some((ids, starts))
     }
 

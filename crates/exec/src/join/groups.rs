@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use rddql_expr::{Batch, Column, Error, KeyFilter};
-use rddql_rdd::{Reservation, Result, Side, Task};
+use rddql_rdd::{Result, Side, Task};
 
 use super::index::{END, Index};
+use super::ordered::Ordered;
 use super::{Join, Keep};
 
 pub struct Groups {
@@ -17,11 +18,12 @@ pub struct Groups {
     /// How many of the rows are in the index.
     pub(super) matchable: usize,
     pub(super) index: Index,
+    /// Each group in the order of an inequality, if the join has one and it is worth that.
+    pub(super) ordered: Option<Ordered>,
     /// Whether each row has found a partner, if the join needs to know.
     marks: Vec<AtomicBool>,
     /// Each key's column, and its filter once a scan has asked for it.
     keys: Vec<(Column, OnceLock<Arc<KeyFilter>>)>,
-    _reserved: Reservation,
 }
 
 impl Groups {
@@ -42,16 +44,17 @@ impl Groups {
         if len >= END as usize {
             return Err(Error::unsupported("a join whose smaller side has more than four billion rows").into());
         }
-        let mut reserved = task.reserve(batches.iter().map(Batch::bytes).sum())?;
-        let columns = task.map_parallel(join.grouped.types.iter().enumerate(), |(position, ty)| {
+        // Each column's pieces are freed as soon as it is whole.
+        let mut pieces = vec![Vec::new(); join.grouped.types.len()];
+        batches
+            .into_iter()
+            .for_each(|batch| pieces.iter_mut().zip(batch.into_columns()).for_each(|(all, one)| all.push(one)));
+        let columns = task.map_parallel(pieces.into_iter().zip(&join.grouped.types), |(pieces, ty)| {
             Ok(match len {
                 0 => Column::from_values(&[], ty)?,
                 // A scalar subquery's value stays a constant for the expressions that read it.
-                1 => Column::Constant {
-                    value: Column::concat(batches.iter().map(|batch| &batch.columns()[position]))?.flat(),
-                    len,
-                },
-                _ => Column::concat(batches.iter().map(|batch| &batch.columns()[position]))?,
+                1 => Column::Constant { value: Column::concat(&pieces)?.flat(), len },
+                _ => Column::concat(&pieces)?,
             })
         })?;
         let rows = Batch::new(columns, len);
@@ -59,20 +62,32 @@ impl Groups {
         let index = Index::new(join, &keys, task)?;
         let marks: Vec<_> =
             (0..if join.grouped.keep == Keep::None { 0 } else { len }).map(|_| AtomicBool::new(false)).collect();
-        reserved.grow(index.bytes() + marks.len())?;
+        let inequalities =
+            join.inequalities.as_ref().filter(|_| matchable > 0 && (join.is_asof() || !index.next.is_empty()));
+        let ordered = match inequalities {
+            Some(inequalities) => {
+                let columns = rows.project(&join.grouped.for_residual).slice(0, matchable);
+                Ordered::new(inequalities, &columns, index.find(&join.kinds, &keys, None)?.grouped)?
+            }
+            None => None,
+        };
         let keys = keys.into_columns().into_iter().map(|key| (key, OnceLock::new())).collect();
-        Ok(Self { rows, matchable, index, marks, keys, _reserved: reserved })
+        Ok(Self { rows, matchable, index, ordered, marks, keys })
     }
 
     /// A filter that passes the values of one key, which must be an integer that NULL does not match.
-    pub fn key_filter(&self, key: usize) -> Arc<KeyFilter> {
+    pub(super) fn key_filter(&self, key: usize) -> Arc<KeyFilter> {
         let (column, filter) = &self.keys[key];
         filter.get_or_init(|| Arc::new(KeyFilter::new(&column.i64s(), self.index.bitmap()))).clone()
     }
 
     /// How the rows are indexed, and how many are.
     pub fn method(&self) -> (&'static str, u64) {
-        (self.index.method(), self.matchable as u64)
+        (if self.ordered.is_some() { "rows in order" } else { self.index.method() }, self.matchable as u64)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.rows.bytes() + self.index.bytes() + self.marks.len() + self.ordered.as_ref().map_or(0, Ordered::bytes)
     }
 
     #[inline(always)]

@@ -5,19 +5,23 @@
 
 mod groups;
 mod index;
+mod ordered;
 mod probe;
+mod summary;
 
 use std::sync::Arc;
 
-use arrow::array::UInt32Array;
 use arrow::buffer::BooleanBuffer;
 pub use groups::Groups;
+pub use ordered::{Inequalities, Inequality};
 use probe::Probe;
 use rddql_expr::{BATCH_ROWS, Batch, Column, Expr, Field, Type, Value};
-use rddql_rdd::{Chunks, CoGroup, Measure, Pieces, Result, Side, Task};
+use rddql_rdd::{Buckets, Chunks, CoGroup, Codec, Pass, Pieces, Reducers, Result, Side, Task};
+use summary::KeySummary;
+pub use summary::key_filter;
 
-use crate::keys::{KeyKind, KeyRows, by_bucket};
-use crate::{BATCH_MEASURE, chunks};
+use crate::keys::KeyKind;
+use crate::{BATCHES, chunks, scatter};
 
 /// One join. Its output is the streamed side's columns, then the grouped side's, then any mark.
 pub struct Join {
@@ -28,6 +32,8 @@ pub struct Join {
     pub streamed: Input,
     /// A further condition on each pair, and the columns that it reads, the streamed side's first.
     pub residual: Option<(Expr, Vec<Field>)>,
+    /// The parts of the residual that an order of each group can answer.
+    pub inequalities: Option<Inequalities>,
     pub emits_pairs: bool,
     /// Whether a second partner for a streamed row is an error.
     pub at_most_one: bool,
@@ -52,7 +58,23 @@ pub enum Keep {
     Marked,
 }
 
+impl Keep {
+    /// Whether the join emits rows of this side that have no partner.
+    pub fn preserves(self) -> bool {
+        matches!(self, Self::Unmatched | Self::Marked)
+    }
+}
+
 impl Join {
+    /// Whether the streamed side's scans may drop the rows whose value of this key the grouped side lacks.
+    pub fn publishes(&self, key: usize) -> bool {
+        !self.streamed.keep.preserves() && self.kinds[key] == KeyKind::Integer && !self.null_safe[key]
+    }
+
+    fn is_asof(&self) -> bool {
+        self.inequalities.as_ref().is_some_and(|inequalities| inequalities.only_nearest)
+    }
+
     fn input(&self, side: Side) -> &Input {
         if side == Side::Grouped { &self.grouped } else { &self.streamed }
     }
@@ -86,35 +108,52 @@ impl Join {
 impl CoGroup for Join {
     type In = Batch;
     type Groups = Groups;
+    type Summary = KeySummary;
     type Out = Batch;
 
-    const MEASURE: Measure<Batch> = BATCH_MEASURE;
+    const CODEC: Codec<Batch> = BATCHES;
+
+    fn reducers(&self) -> Reducers {
+        Reducers::Adaptive { buckets: 64, rows: 1 << 20 }
+    }
 
     fn has_unmatched(&self) -> bool {
         self.grouped.keep != Keep::None
     }
 
     fn needs_streamed(&self, groups: &Groups) -> bool {
-        groups.matchable > 0 || matches!(self.streamed.keep, Keep::Unmatched | Keep::Marked)
+        groups.matchable > 0 || self.streamed.keep.preserves()
     }
 
-    fn split(&self, side: Side, batch: Batch, partitions: usize) -> Result<Pieces<Batch>> {
-        if self.kinds.is_empty() {
-            return Ok(vec![(0, vec![batch])]);
-        }
-        let (_, hashes) = KeyRows::encode(&self.kinds, batch.project(&self.input(side).keys).columns())?;
-        let (order, bounds) = by_bucket(&hashes, partitions);
-        let batch = batch.take(&UInt32Array::from(order)).compact();
-        let pieces = bounds.windows(2).enumerate().filter(|(_, ends)| ends[0] < ends[1]);
-        Ok(pieces.map(|(partition, ends)| (partition, vec![batch.slice(ends[0], ends[1] - ends[0])])).collect())
+    /// The nearest row of a slice need not be the nearest of all.
+    fn can_slice(&self) -> bool {
+        !self.is_asof()
+    }
+
+    fn split(&self, side: Side, batches: Vec<Batch>, buckets: Buckets) -> Result<Pieces<Batch>> {
+        scatter::by_hash(batches, &self.kinds, &self.input(side).keys, buckets)
+    }
+
+    fn bytes(&self, groups: &Groups) -> usize {
+        groups.bytes()
+    }
+
+    fn summarise(&self, rows: usize, read: &dyn Fn() -> Chunks<Batch>, task: &Task) -> Result<KeySummary> {
+        KeySummary::new(self, rows, read, task)
     }
 
     fn group(&self, side: Vec<Batch>, task: &Task) -> Result<Groups> {
         Groups::new(self, side, task)
     }
 
-    fn probe(self: Arc<Self>, groups: Arc<Groups>, streamed: Chunks<Batch>, task: &Task) -> Result<Chunks<Batch>> {
-        let mut probe = Probe::new(self, groups, streamed, task.clone())?;
+    fn probe(
+        self: Arc<Self>,
+        groups: Arc<Groups>,
+        streamed: Chunks<Batch>,
+        pass: Option<Pass>,
+        task: &Task,
+    ) -> Result<Chunks<Batch>> {
+        let mut probe = Probe::new(self, groups, streamed, pass, task.clone())?;
         Ok(chunks(std::iter::from_fn(move || probe.next_batch().transpose())))
     }
 

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use arrow::array::{BooleanBufferBuilder, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use rddql_expr::{BATCH_ROWS, Batch, Error, Predicate, simd};
-use rddql_rdd::{Chunks, Result, Side, Task};
+use rddql_rdd::{Chunks, Pass, Result, Side, Task};
 
 use super::index::{END, Pairs};
+use super::ordered::{Searcher, Spans};
 use super::{Groups, Input, Join, Keep};
 use crate::batches;
 
@@ -17,6 +18,8 @@ pub struct Probe {
     join: Arc<Join>,
     groups: Arc<Groups>,
     residual: Option<Predicate>,
+    searcher: Option<Searcher>,
+    pass: Option<Pass>,
     input: Box<dyn Iterator<Item = Result<Batch>> + Send>,
     current: Option<Cursor>,
     task: Task,
@@ -27,15 +30,27 @@ struct Cursor {
     batch: Batch,
     /// For each row that has a group, the next grouped row to pair it with.
     chains: Pairs,
-    /// How many of the chains have ended.
+    /// If there are any, the chains hold places in the groups' order, and these say where they end.
+    spans: Option<Spans>,
+    /// How many of the chains have been walked.
     done: usize,
     matched: BooleanBufferBuilder,
 }
 
 impl Probe {
-    pub fn new(join: Arc<Join>, groups: Arc<Groups>, input: Chunks<Batch>, task: Task) -> Result<Self> {
-        let residual = join.residual.as_ref().map(|(condition, input)| Predicate::new(condition, input)).transpose()?;
-        Ok(Self { join, groups, residual, input: Box::new(batches(input)), current: None, task })
+    pub fn new(
+        join: Arc<Join>,
+        groups: Arc<Groups>,
+        input: Chunks<Batch>,
+        pass: Option<Pass>,
+        task: Task,
+    ) -> Result<Self> {
+        let residual = join.residual.as_ref().filter(|_| !join.is_asof());
+        let residual = residual.map(|(condition, input)| Predicate::new(condition, input)).transpose()?;
+        let searcher =
+            join.inequalities.as_ref().filter(|_| groups.ordered.is_some()).map(Searcher::new).transpose()?;
+        let pass = pass.filter(|_| join.streamed.keep != Keep::None);
+        Ok(Self { join, groups, residual, searcher, pass, input: Box::new(batches(input)), current: None, task })
     }
 
     /// The next part of the output, which may be empty.
@@ -49,7 +64,7 @@ impl Probe {
 
     fn start(&mut self, batch: Batch) -> Result<Batch> {
         let (join, groups) = (&self.join, &self.groups);
-        let chains = match groups.matchable {
+        let mut chains = match groups.matchable {
             0 => Pairs::default(),
             _ => groups.index.find(
                 &join.kinds,
@@ -61,12 +76,16 @@ impl Probe {
         if only_marks && join.grouped.keep != Keep::None {
             chains.grouped.iter().for_each(|&first| self.mark_group(first));
         }
-        if only_marks || groups.index.next.is_empty() {
+        let mut spans = None;
+        if let Some((searcher, ordered)) = self.searcher.as_mut().zip(groups.ordered.as_ref()) {
+            spans = searcher.narrow(ordered, &batch.project(&join.streamed.for_residual), &mut chains)?;
+        }
+        if self.pass.is_none() && (only_marks || groups.index.next.is_empty() || join.is_asof()) {
             return self.finish_at_once(&batch, chains);
         }
         let mut matched = BooleanBufferBuilder::new(batch.len());
         matched.append_n(batch.len(), false);
-        self.advance(Cursor { batch, chains, done: 0, matched })
+        self.advance(Cursor { batch, chains, spans, done: 0, matched })
     }
 
     /// Marks all the rows of a group, unless some probe has begun to.
@@ -102,13 +121,13 @@ impl Probe {
     /// The next pairs of a batch, or its own rows once it has no more.
     fn advance(&mut self, mut cursor: Cursor) -> Result<Batch> {
         if cursor.done == cursor.chains.streamed.len() {
-            return self.join.keep(Side::Streamed, &cursor.batch, cursor.matched.finish());
+            return self.own_rows(&cursor.batch, cursor.matched.finish());
         }
         let candidates = self.walk_chains(&mut cursor);
         let pairs = self.confirm(&cursor.batch, candidates)?;
         for &row in pairs.streamed.iter().filter(|_| self.join.streamed.keep != Keep::None) {
             if self.join.at_most_one && cursor.matched.get_bit(row as usize) {
-                return Err(Error::data("a subquery used as a value gave more than one row").into());
+                return Err(second_partner());
             }
             cursor.matched.set_bit(row as usize, true);
         }
@@ -117,25 +136,53 @@ impl Probe {
         Ok(output.unwrap_or_default())
     }
 
+    /// The rows that the streamed side keeps of a batch. Of several passes, only the last knows them.
+    fn own_rows(&mut self, batch: &Batch, mut matched: BooleanBuffer) -> Result<Batch> {
+        if let Some(pass) = &mut self.pass {
+            let earlier = BooleanBuffer::from(pass.record(matched.iter()));
+            if self.join.at_most_one && (&earlier & &matched).count_set_bits() > 0 {
+                return Err(second_partner());
+            }
+            if !pass.is_last() {
+                return Ok(Batch::default());
+            }
+            matched = &matched | &earlier;
+        }
+        self.join.keep(Side::Streamed, batch, matched)
+    }
+
     /// Up to a batch of candidates. Those that could only set a mark which is set already are left out.
-    fn walk_chains(&self, Cursor { chains, done, matched, .. }: &mut Cursor) -> Pairs {
+    fn walk_chains(&self, Cursor { batch, chains, spans, done, matched }: &mut Cursor) -> Pairs {
         let (groups, join) = (&*self.groups, &*self.join);
         let marks_only = |side: &Input| !join.emits_pairs && side.keep != Keep::None;
         let (skip_streamed, skip_grouped) = (marks_only(&join.streamed), marks_only(&join.grouped));
         let mut found = Pairs { streamed: Vec::with_capacity(BATCH_ROWS), grouped: Vec::with_capacity(BATCH_ROWS) };
-        let mut steps = 0;
-        while let Some(&row) = chains.streamed.get(*done) {
-            let mut partner = if skip_streamed && matched.get_bit(row as usize) { END } else { chains.grouped[*done] };
-            while partner != END {
+        let (mut steps, ordered, end) = (0, groups.ordered.as_ref().zip(spans.as_ref()), chains.streamed.len());
+        while *done < end {
+            let row = chains.streamed[*done];
+            let mut at = if skip_streamed && matched.get_bit(row as usize) { END } else { chains.grouped[*done] };
+            // A row that needs only one partner tries a few, and more only if it comes to that.
+            let turn_ends = if skip_streamed { steps + (2 << (*done / batch.len()).min(12)) } else { usize::MAX };
+            while at != END {
                 if steps == BATCH_ROWS {
-                    chains.grouped[*done] = partner;
+                    chains.grouped[*done] = at;
                     return found;
                 }
+                if steps == turn_ends {
+                    chains.streamed.push(row);
+                    chains.grouped.push(at);
+                    break;
+                }
+                let partner;
+                (partner, at) = match ordered {
+                    Some((ordered, spans)) => ordered.step(at, spans, row as usize),
+                    None => (at, groups.index.next.get(at as usize).copied().unwrap_or(END)),
+                };
                 if !(skip_grouped && groups.is_marked(partner as usize)) {
                     found.streamed.push(row);
                     found.grouped.push(partner);
                 }
-                (partner, steps) = (groups.index.next[partner as usize], steps + 1);
+                steps += 1;
             }
             *done += 1;
         }
@@ -170,6 +217,10 @@ impl Probe {
         let grouped = self.groups.rows.project(columns(&self.join.grouped)).take(&pairs.grouped.into());
         Batch::new([streamed, grouped].map(Batch::into_columns).concat(), rows)
     }
+}
+
+fn second_partner() -> rddql_rdd::Failure {
+    Error::data("a subquery used as a value gave more than one row").into()
 }
 
 fn bits_at(positions: &[u32], len: usize) -> BooleanBuffer {

@@ -1,15 +1,15 @@
 //! Follows the key of a join down its streamed side, to every scan that the key comes from.
 
 use rddql_expr::{ColumnId, Expr, Field};
-use rddql_rdd::Broadcast;
+use rddql_rdd::{Broadcast, GroupedRows};
 
-use crate::join::Groups;
+use crate::join::Join;
 
 /// A join above will drop every row whose `column` is not among the values of one of its keys.
 #[derive(Clone)]
 pub(super) struct KeyFilterSource {
     pub column: ColumnId,
-    pub groups: Broadcast<Groups>,
+    pub rows: Broadcast<GroupedRows<Join>>,
     pub key: usize,
 }
 

@@ -3,36 +3,50 @@
 //! Two things travel down the plan as a [`Demand`]: the columns that anything above reads, and the key filters of the
 //! joins above. What comes back up is an RDD and the fields of its batches.
 
+mod generate;
+mod inequalities;
 mod join;
 mod key_filters;
+mod recursive;
 mod scan;
+mod window;
 
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 use key_filters::KeyFilters;
-use rddql_expr::{AggregateCall, Batch, Column, ColumnId, Error, Evaluator, Expr, Field, Predicate, Result, SortKey};
-use rddql_rdd::{Context, JoinStrategy, Rdd, Step};
+use rddql_expr::{AggregateCall, Batch, ColumnId, Error, Evaluator, Expr, Field, Predicate, Result, SortKey};
+use rddql_rdd::{Context, JoinStrategy, Rdd, Step, StorageLevel};
 use rddql_sql::plan::Plan;
 
 use crate::group::Grouping;
-use crate::sort::RowOrder;
-use crate::{Sources, batches, chunks, sliced, step};
+use crate::sort::{Direction, RowOrder};
+use crate::{BATCHES, Sources, batches, chunks, step};
 
 /// The lineage that computes `plan`. Its batches have the plan's [fields](Plan::fields).
 pub fn lower(plan: &Plan, sources: &dyn Sources, context: &Context, strategy: JoinStrategy) -> Result<Rdd<Batch>> {
-    let mut lowering = Lowering { sources, context, strategy, shared: HashMap::new(), fresh_ids: u32::MAX };
-    Ok(lowering.whole(plan)?.rdd)
+    Ok(Lowering::new(sources, context, strategy).whole(plan)?.rdd)
 }
 
 struct Lowering<'a> {
     sources: &'a dyn Sources,
     context: &'a Context,
     strategy: JoinStrategy,
-    shared: HashMap<u32, Lowered>,
+    reused: Reused,
+    /// Present while a round of a recursive query is lowered.
+    unchanging: Option<recursive::Unchanging>,
+    /// Whether a limit above may leave the rest of this node's rows unread.
+    may_stop_early: bool,
     /// Counts down, as the planner's ids count up.
     fresh_ids: u32,
+}
+
+/// The RDDs that several nodes may read, by their ids in the plan.
+#[derive(Clone, Default)]
+struct Reused {
+    shared: HashMap<u32, Lowered>,
+    working_tables: HashMap<u32, Rdd<Batch>>,
 }
 
 /// What the rest of the query asks of a node.
@@ -93,7 +107,7 @@ impl Lowered {
         }
         let (step, input) =
             (step("mapPartitions", format_args!("select {}", exprs.iter().join(", "))), self.fields.clone());
-        self.map(step, fields, move || {
+        self.map(step.repeatable(is_repeatable(&exprs)), fields, move || {
             let mut evaluator = Evaluator::new(&exprs, &input)?;
             Ok(move |batch| evaluator.evaluate(&batch))
         })
@@ -103,14 +117,46 @@ impl Lowered {
     fn compact(&self) -> Self {
         self.map(step("mapPartitions", "compact"), self.fields.clone(), || Ok(|batch: Batch| Ok(batch.compact())))
     }
+
+    fn cached(&self) -> Self {
+        Self { rdd: self.compact().rdd.persist_with(StorageLevel::MemoryAndDisk, BATCHES), fields: self.fields.clone() }
+    }
 }
 
 fn passed_on(field: Field) -> (Field, Expr) {
     (field.clone(), field.into())
 }
 
-impl Lowering<'_> {
+fn is_repeatable<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> bool {
+    !exprs.into_iter().any(Expr::is_volatile)
+}
+
+impl<'a> Lowering<'a> {
+    fn new(sources: &'a dyn Sources, context: &'a Context, strategy: JoinStrategy) -> Self {
+        let (reused, unchanging, may_stop_early) = Default::default();
+        Self { sources, context, strategy, reused, unchanging, may_stop_early, fresh_ids: u32::MAX }
+    }
+
     fn lower(&mut self, plan: &Plan, demand: Demand) -> Result<Lowered> {
+        if self.unchanging.is_some() && recursive::is_unchanging(plan) {
+            return self.once(plan, demand);
+        }
+        let above = self.may_stop_early;
+        self.may_stop_early = match plan {
+            Plan::Limit { count: Some(_), .. } => true,
+            Plan::Aggregate { .. }
+            | Plan::Sort { .. }
+            | Plan::TopK { .. }
+            | Plan::Window { .. }
+            | Plan::Shared { .. } => false,
+            _ => above,
+        };
+        let lowered = stacker::maybe_grow(1 << 18, 1 << 22, || self.node(plan, demand));
+        self.may_stop_early = above;
+        lowered
+    }
+
+    fn node(&mut self, plan: &Plan, demand: Demand) -> Result<Lowered> {
         match plan {
             Plan::Scan(scan) => self.scan(scan, &demand),
             Plan::Values { fields, rows } => Ok(self.values(fields, rows)),
@@ -127,7 +173,14 @@ impl Lowering<'_> {
             Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, demand),
             Plan::Union { inputs, fields } => self.union(inputs, fields, &demand),
             Plan::Shared { id, input, columns } => self.shared(*id, input, columns),
-            _ => Err(Error::unsupported("this operator")),
+            Plan::Window { input, partition, order, calls } => self.window(input, partition, order, calls, demand),
+            Plan::Expand { input, fields, projections } => self.expand(input, fields, projections, &demand),
+            Plan::Unnest { input, lists } => self.unnest(input, lists, demand),
+            Plan::Series { field, rows } => Ok(self.series(field, *rows)),
+            Plan::Recursive { id, anchor, step, distinct, fields } => {
+                self.recursive(*id, anchor, step, *distinct, fields)
+            }
+            Plan::WorkingTable { id, fields } => self.working_table(*id, fields),
         }
     }
 
@@ -161,28 +214,12 @@ impl Lowering<'_> {
         (columns, positions)
     }
 
-    fn values(&self, fields: &[Field], rows: &[Vec<Expr>]) -> Lowered {
-        let (step, columns, rows) =
-            (step("parallelize", format_args!("{} rows", rows.len())), fields.to_vec(), rows.to_vec());
-        let rdd = self.context.source(
-            step,
-            || Ok(vec![()]),
-            move |()| {
-                let column = |(position, field): (usize, &Field)| {
-                    let values = rows.iter().map(|row| row[position].constant_value()).collect::<Result<Vec<_>>>()?;
-                    Column::from_values(&values, &field.ty)
-                };
-                Ok(sliced(Batch::new(columns.iter().enumerate().map(column).collect::<Result<_>>()?, rows.len())))
-            },
-        );
-        Lowered { rdd, fields: fields.to_vec() }
-    }
-
     fn filter(&mut self, input: &Plan, predicate: &Expr, demand: Demand) -> Result<Lowered> {
         let input = self.lower(input, demand.clone().reading([predicate]))?;
         let fields = input.fields.iter().filter(|field| demand.wants(field)).cloned().collect_vec();
         let (kept, all, predicate) = (input.positions(&fields)?, input.fields.clone(), predicate.clone());
-        Ok(input.map(step("mapPartitions", format_args!("where {predicate}")), fields, move || {
+        let step = step("mapPartitions", format_args!("where {predicate}")).repeatable(is_repeatable([&predicate]));
+        Ok(input.map(step, fields, move || {
             let (mut predicate, kept) = (Predicate::new(&predicate, &all)?, kept.clone());
             Ok(move |batch: Batch| Ok(batch.project(&kept).filter(&predicate.test(&batch)?)))
         }))
@@ -208,8 +245,9 @@ impl Lowering<'_> {
             (keys, _) if calls.is_empty() => step("combineByKey", format_args!("by {keys}")),
             (keys, calls) => step("combineByKey", format_args!("by {keys}: {calls}")),
         };
+        let step = step.repeatable(is_repeatable(keys.iter().chain(calls.iter().flat_map(AggregateCall::exprs))));
         let grouping = Grouping::new(input.fields, keys, calls);
-        Ok(Lowered { rdd: input.rdd.combine(step.counters(grouping.counters()), None, grouping), fields })
+        Ok(Lowered { rdd: input.rdd.combine(step.counters(grouping.counters()), grouping), fields })
     }
 
     fn sort(&mut self, input: &Plan, keys: &[SortKey], count: Option<usize>, demand: Demand) -> Result<Lowered> {
@@ -218,7 +256,8 @@ impl Lowering<'_> {
         // Removing rows below a limit would let others through it.
         let input =
             self.computed(input, columns, if count.is_some() { KeyFilters::default() } else { demand.key_filters })?;
-        let (order, by) = (RowOrder::new(keys, &positions), keys.iter().join(", "));
+        let (order, by) =
+            (RowOrder(positions.into_iter().zip(keys.iter().map(Direction::of)).collect()), keys.iter().join(", "));
         let rdd = match count {
             Some(count) => input.rdd.top_by_order(step("takeOrdered", format_args!("{count} by {by}")), order, count),
             None => input.compact().rdd.sort_by_order(step("sortByKey", format_args!("by {by}")), order),
@@ -230,7 +269,8 @@ impl Lowering<'_> {
         let input = self.lower(input, Demand { key_filters: KeyFilters::default(), ..demand })?.compact();
         let end = count.map_or(usize::MAX, |count| count.saturating_add(offset));
         let rows = count.map_or_else(|| format!("rows {offset}.."), |_| format!("rows {offset}..{end}"));
-        let leading = Lowered { rdd: input.rdd.leading(step("take", &rows), end), fields: input.fields.clone() };
+        let leading =
+            Lowered { rdd: input.rdd.leading(step("take", &rows), BATCHES, end), fields: input.fields.clone() };
         Ok(leading.map(step("mapPartitions", format_args!("keep {rows}")), input.fields, move || {
             let mut seen = 0;
             Ok(move |batch: Batch| {
@@ -250,16 +290,16 @@ impl Lowering<'_> {
         };
         let inputs = inputs.iter().map(lower).collect::<Result<_>>()?;
         let fields = fields.iter().filter(|field| demand.wants(field)).cloned().collect();
-        Ok(Lowered { rdd: self.context.union(step("union", ""), inputs), fields })
+        Ok(Lowered { rdd: self.context.union_with(step("union", ""), inputs), fields })
     }
 
     /// No key filter enters a shared subplan, since its other readers would lose rows.
     fn shared(&mut self, id: u32, input: &Arc<Plan>, columns: &[(Field, Field)]) -> Result<Lowered> {
-        if !self.shared.contains_key(&id) {
-            let all = self.whole(input)?.compact();
-            self.shared.insert(id, Lowered { rdd: all.rdd.cache(), ..all });
+        if !self.reused.shared.contains_key(&id) {
+            let all = self.whole(input)?.cached();
+            self.reused.shared.insert(id, all);
         }
-        Ok(self.shared[&id]
+        Ok(self.reused.shared[&id]
             .clone()
             .project(columns.iter().map(|(own, shown)| (own.clone(), shown.clone().into())).collect()))
     }

@@ -8,7 +8,8 @@ use rddql_expr::{Expr, Field, Result};
 use rddql_formats::{Scan, ScanRequest};
 use rddql_sql::plan;
 
-use super::{Demand, Lowered, Lowering};
+use super::{Demand, Lowered, Lowering, is_repeatable};
+use crate::join::key_filter;
 use crate::step;
 
 impl Lowering<'_> {
@@ -35,12 +36,13 @@ impl Lowering<'_> {
         }
         let run = Arc::new(OnceLock::<Arc<Scan>>::new());
         let counted = run.clone();
-        let step = step("scan", detail).counters(move || counted.get().map_or_else(Vec::new, |scan| scan.counters()));
-        let step = key_filters.iter().fold(step, |step, (_, filter)| step.reading(&filter.groups));
+        let step = step("scan", detail).repeatable(is_repeatable(&filters));
+        let step = step.counters(move || counted.get().map_or_else(Vec::new, |scan| scan.counters()));
+        let step = key_filters.iter().fold(step, |step, (_, filter)| step.reading(&filter.rows));
 
         let start = move || {
             let key_filters =
-                key_filters.iter().map(|(position, filter)| (*position, filter.groups.value().key_filter(filter.key)));
+                key_filters.iter().map(|(position, filter)| (*position, key_filter(filter.rows.value(), filter.key)));
             let (columns, output, filters) = (columns.clone(), output.clone(), filters.clone());
             Arc::new(Scan::new(ScanRequest { columns, output, filters, key_filters: key_filters.collect() }))
         };

@@ -8,7 +8,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
-use rddql_expr::{Batch, Column, ColumnId, Comparison, Expr, Field, KeyFilter, Result, Type, Value};
+use rddql_expr::{Batch, Column, ColumnId, Comparison, Expr, Field, KeyFilter, Result, Value};
 use rddql_formats::{Scan, ScanRequest, Segment, Table};
 use tempfile::{NamedTempFile, TempPath};
 
@@ -134,8 +134,7 @@ impl Query {
 
     /// The whole table as one segment.
     pub fn segment(&self) -> Arc<Segment> {
-        let types: Vec<Type> = self.table.columns().iter().map(|(_, ty)| ty.clone()).collect();
-        Arc::new(Segment::encode(&Self::of(&self.table).run().batches, &types).unwrap())
+        Arc::new(Segment::encode(&Batch::concat(&Self::of(&self.table).run().batches).unwrap()))
     }
 
     pub fn run_on(&self, segment: &Arc<Segment>) -> Scanned {
