@@ -1,7 +1,12 @@
 //! Tests of the whole engine through the library, linked as one binary.
 
+mod configurations;
 mod groups;
 mod joins;
+mod limits;
+mod parameters;
+mod random;
 mod session;
+mod slt;
 mod support;
 mod tpch;

@@ -10,8 +10,16 @@ use crate::catalog::{Opened, Origin, Snapshot};
 use crate::query::{Output, Planned};
 use crate::{Query, Session, job_error};
 
+/// Planning and lowering recurse over the plan. This much stack, of which only the part in use takes memory, holds
+/// the deepest that the binder admits, whatever thread the caller is on.
+const STACK_BYTES: usize = 64 << 20;
+
 impl Session {
     pub(crate) fn execute(&self, statement: &ParsedStatement, parameters: &Parameters) -> Result<Query> {
+        stacker::grow(STACK_BYTES, || self.carry_out(statement, parameters))
+    }
+
+    fn carry_out(&self, statement: &ParsedStatement, parameters: &Parameters) -> Result<Query> {
         let snapshot = self.snapshot();
         match rddql_sql::bind(statement, parameters, &snapshot, &snapshot.settings.planning)? {
             Statement::Query(query) => return snapshot.plan(query, Output::Rows),

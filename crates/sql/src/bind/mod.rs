@@ -41,8 +41,9 @@ use crate::parse::convert_span;
 use crate::plan::{Ids, Plan};
 use crate::{Catalog, Options, Parameters, ParsedStatement};
 
-/// The most operators on a path through a plan or an expression. Everything downstream recurses over both.
+/// The most operators on a path through an expression, and through a plan. Everything downstream recurses over both.
 const MAX_DEPTH: usize = 400;
+const MAX_PLAN_DEPTH: usize = 1000;
 
 /// The one catalog and schema, which may qualify the name of any table.
 const CATALOG: &str = "memory";
@@ -115,8 +116,8 @@ fn refuse<const N: usize>(constructs: [(bool, &str); N]) -> Result<()> {
 }
 
 fn check_depth(plan: &Plan) -> Result<()> {
-    if plan.depth() > MAX_DEPTH {
-        return Err(Error::invalid(format_args!("the query stacks more than {MAX_DEPTH} operations")));
+    if plan.depth() > MAX_PLAN_DEPTH {
+        return Err(Error::invalid(format_args!("the query stacks more than {MAX_PLAN_DEPTH} operations")));
     }
     Ok(())
 }

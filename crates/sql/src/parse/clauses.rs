@@ -42,18 +42,22 @@ pub(super) fn respell(mut trees: Vec<Tree>, may_be_statement: bool) -> Result<Ve
 
 /// Where the query of a statement begins, after its `WITH`.
 fn query_start(trees: &[Tree]) -> usize {
-    let Some(first) = trees.first().filter(|first| first.word().is_some()) else { return 0 };
+    std::iter::successors(Some(0), |&start| Some(start + preamble(&trees[start..])?)).last().unwrap_or(0)
+}
+
+/// The length of the clause that `trees` begin with, if it comes before a query.
+fn preamble(trees: &[Tree]) -> Option<usize> {
+    let first = trees.first()?;
     let ends_ctes = |at: &usize| {
         trees[*at - 1] == Token::LParen && trees[*at - 2].is_any(&["AS", "MATERIALIZED"]) && trees[*at] != Token::Comma
     };
-    let skipped = match () {
+    match () {
         () if first.is_any(&["EXPLAIN", "ANALYZE"]) => Some(1),
         () if first.is("CREATE") => find(trees, &["AS"]).map(|at| at + 1),
         () if first.is("INSERT") => find(trees, &["VALUES", "SELECT", "FROM", "WITH", "PIVOT", "UNPIVOT"]),
         () if first.is("WITH") => (2..trees.len()).find(ends_ctes),
         () => None,
-    };
-    skipped.map_or(0, |skipped| skipped + query_start(&trees[skipped..]))
+    }
 }
 
 /// One `SELECT`, with its list first, its aliases last, and its sample as a marker at the head of `FROM`.
@@ -157,7 +161,14 @@ fn pivot(trees: &[Tree]) -> Result<Vec<Tree>> {
     let on =
         pivot_clause(&mut rest, "ON").ok_or_else(|| Error::unsupported("PIVOT without ON").at(convert_span(span)))?;
     let count = spell("count(*)", span, &[])?;
-    let using = pivot_clause(&mut rest, "USING").unwrap_or(&count);
+    let mut using = Vec::new();
+    for measure in items(pivot_clause(&mut rest, "USING").unwrap_or(&count)).filter(|it| !it.is_empty()) {
+        // The parser takes only a call here.
+        let (value, alias) = split_before(measure, &["AS"]);
+        let (comma, call) =
+            (if using.is_empty() { "" } else { "," }, if value.len() == 2 { "?" } else { "coalesce(?)" });
+        using.extend(spell(&format!("{comma} {call} ?"), span, &[value, alias])?);
+    }
     let keys = pivot_clause(&mut rest, "GROUP BY").map(|keys| spell("DEFAULT ON NULL (`by`(?))", span, &[keys]));
     let mut columns = Vec::new();
     for column in items(on).filter(|column| !column.is_empty()) {
@@ -170,7 +181,7 @@ fn pivot(trees: &[Tree]) -> Result<Vec<Tree>> {
         _ => spell("(?) IN (ANY)", span, &[&columns])?,
     };
     let keys = keys.transpose()?.unwrap_or_default();
-    spell("SELECT * FROM ? PIVOT (? FOR ? ?) ?", span, &[table, using, &values, &keys, rest])
+    spell("SELECT * FROM ? PIVOT (? FOR ? ?) ?", span, &[table, &using, &values, &keys, rest])
 }
 
 /// `UNPIVOT table ON columns INTO NAME name VALUE values`.

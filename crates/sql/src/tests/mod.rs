@@ -2,7 +2,6 @@
 //! same name in `snapshots/` shows what the planner makes of them. `INSTA_UPDATE=always cargo test` rewrites those.
 
 mod catalog;
-mod limits;
 
 use std::fmt::Write;
 use std::path::Path;
