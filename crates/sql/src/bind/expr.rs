@@ -30,14 +30,11 @@ impl Binder<'_> {
 
     /// A copy of an expression that is needed once more.
     pub(super) fn repeat(&mut self, expr: &Expr) -> Result<Expr> {
-        fn depth(expr: &Expr) -> usize {
-            1 + expr.children().into_iter().map(depth).max().unwrap_or(0)
-        }
         self.repeated_nodes += expr.size();
         if self.repeated_nodes > MAX_REPEATED_NODES {
             return Err(Error::invalid("the expression is too large once its repeated parts are written out"));
         }
-        self.descend(depth(expr), |_| Ok(expr.clone()))
+        self.descend(expr.depth(), |_| Ok(expr.clone()))
     }
 
     pub(super) fn descend(&mut self, levels: usize, bind: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {

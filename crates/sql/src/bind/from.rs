@@ -29,7 +29,7 @@ impl Source {
     /// The rows of a table function. As in PostgreSQL, a bare alias also names its column.
     fn generated(query: Query, function: &str, alias: Option<&ast::TableAlias>) -> Result<Self> {
         let mut source = Self::new(query, Some(function)).aliased(alias)?;
-        source.scope.columns[0].answers_to_table = alias.is_some_and(|alias| alias.columns.is_empty());
+        source.scope.columns_mut()[0].answers_to_table = alias.is_some_and(|alias| alias.columns.is_empty());
         Ok(source)
     }
 
@@ -146,7 +146,7 @@ impl Binder<'_> {
         is_said: bool,
         bind: impl FnOnce(&mut Self) -> Result<Query>,
     ) -> Result<Query> {
-        let scope = Scope { columns: before.iter().flat_map(|scope| scope.columns.clone()).collect() };
+        let scope = before.iter().flat_map(|scope| scope.columns()).cloned().collect();
         let level = if is_said { self.frames.len() } else { 0 };
         self.frames.insert(level, Frame::plain(scope, "FROM"));
         let query = bind(self)?;

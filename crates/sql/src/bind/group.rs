@@ -144,16 +144,11 @@ impl Binder<'_> {
         let call = self.before(Stage::Aggregate, "another aggregate", |binder| binder.aggregate_call(call))?;
         self.check_outside_lambda(call.exprs().flat_map(Expr::columns))?;
         let innermost = self.frames.len() - 1;
-        let level = |read| self.frames.iter().rposition(|it| it.scope.has(read)).unwrap_or(innermost);
+        let level = |read| self.frames[..innermost].iter().rposition(|it| it.scope.has(read)).unwrap_or(innermost);
         let owner = call.exprs().flat_map(Expr::columns).map(level).max().unwrap_or(innermost);
         let (field, frame) = (self.ids.field(name, call.ty.clone()), &mut self.frames[owner]);
         frame.check_admits(Stage::Aggregate)?;
-        let is_same = |(_, other): &&(_, AggregateCall)| *other == call && !call.exprs().any(Expr::is_volatile);
-        if let Some((same, _)) = frame.aggregates.iter().find(is_same) {
-            return Ok(same.clone().into());
-        }
-        frame.aggregates.push((field.clone(), call));
-        Ok(field.into())
+        Ok(frame.note_aggregate(field, call).into())
     }
 
     /// `GROUPING(a, b)`.

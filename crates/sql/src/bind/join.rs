@@ -32,7 +32,7 @@ impl Binder<'_> {
         let position = Expr::Coalesce(vec![a.clone(), b.clone()]);
         let keys = vec![rddql_expr::SortKey { expr: position, descending: false, nulls_first: false }];
         let input = Box::new(left_rows.join(JoinKind::Full, right_rows, vec![a.compared(Comparison::Eq, b)]));
-        let scope = Scope { columns: [left.scope.columns, right.scope.columns].concat() };
+        let scope = left.scope.beside(right.scope);
         Source { plan: Plan::Sort { input, keys }, scope }
     }
 
@@ -99,8 +99,7 @@ impl Binder<'_> {
     }
 
     fn join_on(&mut self, left: Source, kind: JoinKind, right: Source, on: Option<&ast::Expr>) -> Result<Source> {
-        let mut scope = left.scope;
-        scope.columns.extend(right.scope.columns);
+        let scope = left.scope.beside(right.scope);
         let (mut condition, Frame { scope, .. }) = self.within(Frame::plain(scope, "ON"), |binder| {
             on.map_or(Ok(Expr::bool(true)), |condition| binder.condition(condition))
         })?;
@@ -132,7 +131,7 @@ impl Binder<'_> {
                 scope.find(None, name)?.ok_or_else(|| unknown("column", name, scope.star(None).map(|it| &it.name)))
             };
             let (at, right_at) = (find(&left.scope)?, find(&right.scope)?);
-            let [a, b] = [&mut left.scope.columns[at], &mut right.scope.columns[right_at]].map(|column| {
+            let [a, b] = [&mut left.scope.columns_mut()[at], &mut right.scope.columns_mut()[right_at]].map(|column| {
                 column.is_merged = true;
                 column.field.clone()
             });
@@ -149,12 +148,11 @@ impl Binder<'_> {
                 }
                 _ => a,
             };
-            let name = left.scope.columns[at].name.clone();
-            left.scope.columns.insert(at, ScopeColumn::new(None, name, field));
+            let name = left.scope.columns()[at].name.clone();
+            left.scope.columns_mut().insert(at, ScopeColumn::new(None, name, field));
         }
-        left.scope.columns.extend(right.scope.columns);
         let plan = self.join_plans(left.plan, kind, right.plan, conditions)?.extend(computed);
-        Ok(Source { plan, scope: left.scope })
+        Ok(Source { plan, scope: left.scope.beside(right.scope) })
     }
 }
 

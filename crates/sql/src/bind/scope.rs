@@ -1,7 +1,9 @@
 //! What a column's name means.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use rddql_expr::{AggregateCall, Error, Expr, Field, Result, Span};
 use sqlparser::ast::{self, Ident};
@@ -14,7 +16,9 @@ use crate::parse::convert_span;
 /// The columns that a `FROM` clause, or a part of one, offers.
 #[derive(Clone, Default)]
 pub(super) struct Scope {
-    pub columns: Vec<ScopeColumn>,
+    columns: Vec<ScopeColumn>,
+    /// The positions of the columns by their lower-case names, once a name is looked up.
+    index: OnceCell<HashMap<String, Vec<usize>>>,
 }
 
 #[derive(Clone)]
@@ -44,6 +48,7 @@ pub(super) struct Frame {
     pub aliases: Vec<(String, Expr)>,
     /// The aggregate calls met so far, each with the column that stands for it.
     pub aggregates: Vec<(Field, AggregateCall)>,
+    aggregate_positions: HashMap<AggregateCall, usize>,
     /// Likewise the arguments of each call of `GROUPING`.
     pub groupings: Vec<(Field, Vec<Expr>)>,
     pub windows: Vec<Window>,
@@ -65,7 +70,21 @@ impl Scope {
     pub fn new(table: Option<&str>, columns: impl IntoIterator<Item = (Arc<str>, Field)>) -> Self {
         let table: Option<Arc<str>> = table.map(Arc::from);
         let column = |(name, field)| ScopeColumn::new(table.clone(), name, field);
-        Self { columns: columns.into_iter().map(column).collect() }
+        columns.into_iter().map(column).collect()
+    }
+
+    pub fn columns(&self) -> &[ScopeColumn] {
+        &self.columns
+    }
+
+    pub fn columns_mut(&mut self) -> &mut Vec<ScopeColumn> {
+        self.index.take();
+        &mut self.columns
+    }
+
+    /// These columns, then those of `right`.
+    pub fn beside(self, right: Scope) -> Self {
+        self.columns.into_iter().chain(right.columns).collect()
     }
 
     /// The columns that `*` or `table.*` stands for.
@@ -83,7 +102,11 @@ impl Scope {
 
     /// The position of the column with this name. It is an error if there are two.
     pub fn find(&self, table: Option<&Ident>, name: &Ident) -> Result<Option<usize>> {
-        let mut found = self.columns.iter().positions(|it| same_name(&it.name, &name.value) && it.is_in(table));
+        let index = self.index.get_or_init(|| {
+            self.columns.iter().map(|column| column.name.to_lowercase()).zip(0..).into_group_map().into_iter().collect()
+        });
+        let named = index.get(&name.value.to_lowercase()).into_iter().flatten().copied();
+        let mut found = named.filter(|&at| self.columns[at].is_in(table));
         let answers = |it: &ScopeColumn| it.answers_to_table && it.is_in(table) && it.is_in(Some(name));
         let first = found.next().or_else(|| self.columns.iter().position(answers));
         let Some(second) = found.next() else { return Ok(first) };
@@ -91,6 +114,12 @@ impl Scope {
         let hint = tables.dedup().collect_tuple().map(|(a, b)| format!("write {a}.{name} or {b}.{name}"));
         let error = Error::invalid(format_args!("the column name \"{}\" is ambiguous", name.value));
         Err(error.with_hint(hint).at(convert_span(name.span)))
+    }
+}
+
+impl FromIterator<ScopeColumn> for Scope {
+    fn from_iter<I: IntoIterator<Item = ScopeColumn>>(columns: I) -> Self {
+        Self { columns: columns.into_iter().collect(), index: OnceCell::new() }
     }
 }
 
@@ -117,9 +146,20 @@ impl Frame {
         Self { scope, precedes: Some((Stage::Aggregate, clause)), ..Self::default() }
     }
 
+    /// The column that stands for `call`: that of an equal call, or else `field`.
+    pub fn note_aggregate(&mut self, field: Field, call: AggregateCall) -> Field {
+        let next = self.aggregates.len();
+        let is_volatile = call.exprs().any(Expr::is_volatile);
+        let at = if is_volatile { next } else { *self.aggregate_positions.entry(call.clone()).or_insert(next) };
+        if at == next {
+            self.aggregates.push((field, call));
+        }
+        self.aggregates[at].0.clone()
+    }
+
     /// Makes `alias` stand for `expr`. An aggregate's column takes the name, for plans to show.
     pub fn define_alias(&mut self, alias: &str, mut expr: Expr) -> Expr {
-        if let Some((field, _)) = self.aggregates.iter_mut().find(|(field, _)| expr.as_column() == Some(field)) {
+        if let Some((field, _)) = self.aggregates.last_mut().filter(|(field, _)| expr.as_column() == Some(field)) {
             field.name = alias.into();
             expr = field.clone().into();
         }
@@ -210,18 +250,18 @@ impl Binder<'_> {
             if let Some(parameter) = parameters.find(|parameter| same_name(&parameter.name, &name.value)) {
                 return Ok(parameter.clone().into());
             }
-            let mut aliases = frame.aliases.iter().rev().filter(|_| table.is_none());
-            let alias = aliases.find(|(alias, _)| same_name(alias, &name.value)).map(|(_, expr)| expr);
-            // A subquery sees only the aliases that are computed from the columns of the row.
-            let alias = alias.filter(|it| level == innermost || it.columns().iter().all(|read| frame.scope.has(read)));
             let reads_rows = matches!(frame.precedes, Some((Stage::Aggregate, _)));
             let field = frame.scope.find(table, name)?.map(|at| frame.scope.columns[at].field.clone());
             let is_ungrouped = |field: &Field| {
                 let keys = frame.having_keys.as_ref().filter(|_| !reads_rows);
                 keys.is_some_and(|keys| !keys.iter().any(|key| key.as_column() == Some(field)))
             };
-            match (field, alias) {
-                (Some(field), alias) if alias.is_none() || !is_ungrouped(&field) => {
+            let may_be_alias = table.is_none() && field.as_ref().is_none_or(is_ungrouped);
+            let alias = may_be_alias.then(|| frame.aliases.iter().rfind(|(alias, _)| same_name(alias, &name.value)));
+            // A subquery sees only the aliases that are computed from the columns of the row.
+            let is_seen = |expr: &&Expr| level == innermost || expr.columns().iter().all(|read| frame.scope.has(read));
+            match (field, alias.flatten().map(|(_, expr)| expr).filter(is_seen)) {
+                (Some(field), None) => {
                     if !reads_rows {
                         let span = table.map_or(name.span, |table| table.span.union(&name.span));
                         frame.mentions.push((field.clone(), convert_span(span)));

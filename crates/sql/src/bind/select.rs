@@ -193,7 +193,7 @@ impl Binder<'_> {
             other => return other.to_string(),
         };
         let scope = &self.frame().scope;
-        scope.find(table, name).ok().flatten().map_or(name.value.clone(), |at| scope.columns[at].name.to_string())
+        scope.find(table, name).ok().flatten().map_or(name.value.clone(), |at| scope.columns()[at].name.to_string())
     }
 
     /// Builds the plan.

@@ -1,10 +1,11 @@
 //! Puts a shared subplan in the place of its reader, where sharing gains nothing.
 
 use itertools::Itertools;
-use rddql_expr::{Expr, Result};
+use rddql_expr::Result;
 
 use super::{Context, Rule};
 use crate::plan::Plan;
+use crate::scalar::Substitution;
 
 /// A subplan with one reader is inlined, so that filters can reach into it. So is a bare scan, which is as cheap to
 /// repeat as to keep.
@@ -18,10 +19,8 @@ fn inline_shared(plan: &mut Plan, context: &Context) -> Result<()> {
             && (readers[id] == 1 || is_bare_scan(input))
         {
             let copy = context.ids.copy(input);
-            let (originals, copies) = (input.fields(), copy.fields());
-            let copy_of = |source| originals.iter().position(|it| *it == source).map(|at| copies[at].clone());
-            let columns = columns.drain(..).filter_map(|(own, source)| Some((own, Expr::from(copy_of(source)?))));
-            *node = copy.project(columns);
+            let copies: Substitution = input.fields().into_iter().zip(copy.fields()).collect();
+            *node = copy.project(columns.drain(..).map(|(own, source)| (own, copies.applied(source.into()))));
         }
         Ok(())
     };

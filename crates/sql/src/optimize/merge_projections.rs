@@ -1,5 +1,6 @@
 //! Removes the projections that derived tables and other rules leave behind.
 
+use foldhash::HashMap;
 use rddql_expr::{Expr, Field, Result};
 
 use super::{Context, Rule};
@@ -19,12 +20,19 @@ const MAX_MERGED_SIZE: usize = 100;
 fn merge_projections(node: &mut Plan, _: &Context) -> Result<()> {
     let (Plan::Project { input, .. } | Plan::Aggregate { input, .. }) = &*node else { return Ok(()) };
     let Plan::Project { columns, .. } = &**input else { return Ok(()) };
-    let exprs = node.exprs();
+    let mut uses: HashMap<&Field, usize> = HashMap::default();
+    for expr in node.exprs() {
+        expr.any(&mut |inner| {
+            inner.as_column().into_iter().for_each(|field| *uses.entry(field).or_default() += 1);
+            false
+        });
+    }
     let is_mergeable = |(field, definition): &(Field, Expr)| match definition {
         Expr::Column(_) | Expr::Literal(..) => true,
         computed => {
-            let uses: usize = exprs.iter().map(|expr| uses(expr, field)).sum();
-            uses <= 1 && !computed.is_volatile() && computed.size() <= MAX_MERGED_SIZE
+            uses.get(field).is_none_or(|uses| *uses == 1)
+                && !computed.is_volatile()
+                && computed.size() <= MAX_MERGED_SIZE
         }
     };
     if columns.iter().all(is_mergeable) {
@@ -33,10 +41,6 @@ fn merge_projections(node: &mut Plan, _: &Context) -> Result<()> {
         node.inputs_mut().into_iter().for_each(|projection| *projection = projection.inputs_mut()[0].take());
     }
     Ok(())
-}
-
-fn uses(expr: &Expr, field: &Field) -> usize {
-    usize::from(expr.as_column() == Some(field)) + expr.children().into_iter().map(|it| uses(it, field)).sum::<usize>()
 }
 
 fn drop_projections(node: &mut Plan, context: &Context) -> Result<()> {

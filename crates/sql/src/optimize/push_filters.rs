@@ -21,6 +21,9 @@ pub(super) const PUSH_FILTERS: Rule = Rule::per_root("push_filters", |root, _| {
 /// How many nodes a condition may gain when it takes in the expressions of a projection.
 const MAX_GROWTH: usize = 200;
 
+/// How deep a condition may become on its way through a tower of projections.
+const MAX_GROWN_DEPTH: usize = 24;
+
 /// The rows of `plan` that pass each of `conditions` in turn.
 pub(super) fn push(mut plan: Plan, mut conditions: Vec<Expr>) -> Plan {
     if conditions.contains(&Expr::bool(false)) {
@@ -93,7 +96,9 @@ fn sink_through(conditions: &mut Vec<Expr>, columns: &[(Field, Expr)]) -> Vec<Ex
     let definitions: Substitution = columns.iter().cloned().collect();
     sink(conditions, |condition| {
         let restated = defined.covers(condition).then(|| definitions.applied(condition.clone()))?;
-        (!restated.is_volatile() && restated.size() <= condition.size() + MAX_GROWTH).then_some(restated)
+        let is_small = restated.size() <= condition.size() + MAX_GROWTH
+            && restated.depth() <= condition.depth().max(MAX_GROWN_DEPTH);
+        (is_small && !restated.is_volatile()).then_some(restated)
     })
 }
 

@@ -1,5 +1,6 @@
 //! Restates aggregates in terms of sums and counts, which several of them can then share.
 
+use foldhash::HashMap;
 use rddql_expr::{AggregateCall, Expr, Field, Result, Type};
 
 use super::{Context, Rule};
@@ -15,7 +16,7 @@ fn split_means(node: &mut Plan, context: &Context) -> Result<()> {
     if aggregates.iter().any(|(_, call)| call.exprs().any(Expr::is_volatile)) {
         return Ok(());
     }
-    let mut calls: Vec<(Field, AggregateCall)> = Vec::new();
+    let (mut calls, mut known) = (Vec::new(), HashMap::<AggregateCall, Field>::default());
     let mut compute = |mut call: AggregateCall, field: Option<&Field>| -> Result<Expr> {
         if let [counted] = call.args.as_slice()
             && call.function.name == "count"
@@ -25,10 +26,11 @@ fn split_means(node: &mut Plan, context: &Context) -> Result<()> {
         {
             call = AggregateCall { filter: call.filter, ..AggregateCall::new("count", Vec::new())? };
         }
-        if let Some((same, _)) = calls.iter().find(|(_, other)| *other == call) {
+        if let Some(same) = known.get(&call) {
             return Ok(same.clone().into());
         }
         let field = field.cloned().unwrap_or_else(|| context.ids.field(call.to_string(), call.ty.clone()));
+        known.insert(call.clone(), field.clone());
         calls.push((field.clone(), call));
         Ok(field.into())
     };

@@ -38,7 +38,8 @@ impl Plan {
     /// The plan's own columns, then these.
     pub(crate) fn extend(self, columns: impl IntoIterator<Item = (Field, Expr)>) -> Self {
         let own = self.fields();
-        let added: Vec<_> = columns.into_iter().filter(|(field, _)| !own.contains(field)).collect();
+        let known: Columns = own.iter().collect();
+        let added: Vec<_> = columns.into_iter().filter(|(field, _)| !known.has(field)).collect();
         if added.is_empty() { self } else { self.project(unchanged(own).chain(added)) }
     }
 

@@ -111,6 +111,9 @@ pub(crate) trait ExprExt: Sized {
     /// The number of nodes.
     fn size(&self) -> usize;
 
+    /// The most nodes on a path to a leaf.
+    fn depth(&self) -> usize;
+
     /// Moves the expression out, to build something from it.
     fn take(&mut self) -> Expr;
 }
@@ -160,6 +163,10 @@ impl ExprExt for Expr {
 
     fn size(&self) -> usize {
         1 + self.children().into_iter().map(Expr::size).sum::<usize>()
+    }
+
+    fn depth(&self) -> usize {
+        1 + self.children().into_iter().map(Expr::depth).max().unwrap_or(0)
     }
 
     fn take(&mut self) -> Expr {
