@@ -4,7 +4,7 @@
 //! to that input, and the column gives way to an expression over the join's output.
 
 use itertools::Itertools;
-use rddql_expr::{AggregateCall, Comparison, Error, Expr, Field, Result, SortKey, Span, Type};
+use rddql_expr::{AggregateCall, Comparison, Error, Expr, Field, Result, Span, Type};
 use sqlparser::ast;
 
 use super::{Binder, check_depth};
@@ -41,8 +41,7 @@ impl Binder<'_> {
     pub(super) fn array_subquery(&mut self, query: &ast::Query) -> Result<Expr> {
         let plan = self.query(query)?.plan;
         let [field] = &plan.fields()[..] else { return Err(Error::invalid("the subquery of ARRAY needs one column")) };
-        let (plan, order) = without_order(plan);
-        let call = AggregateCall::new("list", vec![field.clone().into()])?.ordered_by(order);
+        let call = AggregateCall::new("list", vec![field.clone().into()])?;
         let plan = plan.aggregate(Vec::new(), vec![(self.ids.field("list", call.ty.clone()), call)]);
         let list = self.note_subquery(SubqueryKind::Scalar, Vec::new(), plan, None)?;
         Expr::coalesce(vec![list, Expr::call("list_value", Vec::new())?])
@@ -278,23 +277,6 @@ fn only_truth_matters(condition: &Expr, field: &Field) -> bool {
         Expr::And(all) | Expr::Or(all) => all.iter().all(|each| only_truth_matters(each, field)),
         Expr::Column(_) => true,
         other => !other.columns().contains(&field),
-    }
-}
-
-/// Takes the sort off a query. The plan that is left has the columns of its keys.
-fn without_order(plan: Plan) -> (Plan, Vec<SortKey>) {
-    match plan {
-        Plan::Sort { input, keys } => (*input, keys),
-        Plan::Project { input, columns } if matches!(*input, Plan::Sort { .. }) => {
-            let (input, keys) = without_order(*input);
-            (input.extend(columns), keys)
-        }
-        Plan::Limit { input, offset, count } => {
-            let (input, keys) = without_order(*input);
-            let input = if keys.is_empty() { input } else { Plan::Sort { input: Box::new(input), keys: keys.clone() } };
-            (Plan::Limit { input: Box::new(input), offset, count }, keys)
-        }
-        unordered => (unordered, Vec::new()),
     }
 }
 

@@ -10,6 +10,7 @@ use crate::scalar::{Columns, ExprExt, Substitution, equal_means_same, implied_on
 ///
 /// - an outer join whose padded rows a condition rejects becomes an inner join;
 /// - a mark join whose mark is the condition becomes a semi or anti join;
+/// - a left join whose matched rows a condition rejects, as `right.key IS NULL` does, becomes an anti join;
 /// - an `OR` over both sides of a join leaves with each side what it implies for that side.
 ///
 /// Nothing passes a limit, which would then pick other rows, or enters a shared subplan, which has other readers.
@@ -111,6 +112,15 @@ fn push_into_join(mut join: Join, mut above: Vec<Expr>) -> Plan {
             let marked = Plan::Join(Join { kind, ..join }).extend([(mark, Expr::bool(value))]);
             return push(marked, above);
         }
+    }
+    let strict_keys = || join.keys.iter().filter(|key| !key.null_matches_null);
+    let wants_unmatched = |test: &Expr| matches!(test, Expr::IsNull(it) if strict_keys().any(|key| key.right == **it && it.as_column().is_some()));
+    if join.kind == JoinKind::Left
+        && let Some(test) = above.iter().position(wants_unmatched)
+    {
+        above.remove(test);
+        let padding = join.right.fields().into_iter().map(|field| (field.clone(), Expr::null(field.ty)));
+        return push(Plan::Join(Join { kind: JoinKind::Anti, ..join }).extend(padding), above);
     }
     let (left, right) = (join.left.columns(), join.right.columns());
     let keeps_padded = |side, columns| join.kind.pads(side) && !above.iter().any(|it| it.rejects_nulls(columns));

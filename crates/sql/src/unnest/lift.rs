@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use rddql_expr::{Comparison, Error, Expr, Field, Result};
 
-use super::Totals;
+use super::{Totals, order_calls};
 use crate::plan::{Ids, Join, JoinKind, Plan, SharedPlan};
 use crate::scalar::{Columns, ExprExt, Substitution, equal_means_same, unchanged};
 
@@ -96,14 +96,14 @@ impl<'a> Lifter<'a> {
                 Lifted::tied(totals.for_each_row_of(domain), &references, &copies)
             }
             Plan::Aggregate { input, mut keys, mut aggregates } => {
-                let input = self.lift(*input)?;
+                let input = self.lift(order_calls(*input, &mut aggregates))?;
                 let arguments = aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut());
                 let (input, partition) = self.partition(input, keys.iter_mut().map(|(_, key)| key).chain(arguments));
                 let keys = keys.into_iter().chain(unchanged(partition)).unique_by(|(field, _)| field.id).collect();
                 input.map(|plan| plan.aggregate(keys, aggregates))
             }
             Plan::Join(join) => self.lift_join(join, &references)?,
-            // A limit has already taken the order that it needs, and nothing else can tell it.
+            // A limit or an aggregate has already taken the order that it needs, and nothing else can tell it.
             Plan::Sort { input, .. } => self.lift(*input)?,
             Plan::Limit { input, offset, count } => self.lift(input.numbered_limit(offset, count, self.ids))?,
             Plan::Window { input, mut partition, mut order, mut calls } => {

@@ -10,7 +10,8 @@
 
 mod lift;
 
-use rddql_expr::{AggregateCall, Error, Expr, Field, Result};
+use itertools::Itertools;
+use rddql_expr::{AggregateCall, Error, Expr, Field, Result, SortKey};
 
 use self::lift::{Lifted, Lifter};
 use crate::plan::{Ids, Join, JoinKind, Plan};
@@ -60,6 +61,35 @@ fn join_lifted(left: Plan, kind: JoinKind, right: Lifted, conditions: Vec<Expr>)
     Plan::Join(join)
 }
 
+/// Joins lose the order of their input, so calls such as `list` take the keys of its sort as their own.
+fn order_calls(input: Plan, aggregates: &mut [(Field, AggregateCall)]) -> Plan {
+    if !aggregates.iter().any(|(_, call)| call.needs_input_order()) {
+        return input;
+    }
+    let (input, keys) = with_sort_keys(input);
+    for (_, call) in aggregates.iter_mut().filter(|(_, call)| call.needs_input_order()) {
+        *call = call.clone().ordered_by(keys.clone());
+    }
+    input
+}
+
+/// The keys that a plan's rows are sorted by, and the plan with the columns of those keys.
+fn with_sort_keys(mut plan: Plan) -> (Plan, Vec<SortKey>) {
+    let mut keys = Vec::new();
+    match &mut plan {
+        Plan::Sort { keys: own, .. } => keys.clone_from(own),
+        Plan::Filter { input, .. } | Plan::Limit { input, .. } => (**input, keys) = with_sort_keys(input.take()),
+        Plan::Project { input, columns } => {
+            (**input, keys) = with_sort_keys(input.take());
+            let read = keys.iter().flat_map(|key| key.expr.columns()).unique();
+            let hidden = read.filter(|field| columns.iter().all(|(own, _)| own != *field)).cloned().collect_vec();
+            columns.extend(unchanged(hidden));
+        }
+        _ => {}
+    }
+    (plan, keys)
+}
+
 /// An aggregate without keys, computed for all outer rows at once.
 ///
 /// It has a row even for an outer row that matches nothing, which no grouping would give it. So the groups are joined
@@ -72,7 +102,7 @@ struct Totals {
 impl Totals {
     fn new(lifter: &mut Lifter, input: Plan, mut aggregates: Vec<(Field, AggregateCall)>) -> Result<Self> {
         let counts = lifter.ids.zero_for_missing_counts(&mut aggregates);
-        let input = lifter.lift(input)?;
+        let input = lifter.lift(order_calls(input, &mut aggregates))?;
         let (input, keys) = lifter.partition(input, aggregates.iter_mut().flat_map(|(_, call)| call.exprs_mut()));
         Ok(Self { groups: input.map(|plan| plan.aggregate(unchanged(keys).collect(), aggregates)), counts })
     }

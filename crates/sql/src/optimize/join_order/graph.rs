@@ -110,7 +110,10 @@ impl Graph {
             graph.relations.push(Relation { plan, columns, estimate, width, attachment: None });
         }
         let all = Estimate::combined(graph.relations.iter().map(|relation| &relation.estimate));
-        let others = region.conditions.into_iter().filter(|condition| !graph.add_equality(condition)).collect_vec();
+        // A condition on the optional side of a left join waits for that join, so it is no member of a class.
+        let attached: Set = region.attached.iter().map(|(at, ..)| 1 << at).sum();
+        let is_other = |condition: &Expr| graph.read_by(condition) & attached != 0 || !graph.add_equality(condition);
+        let others = region.conditions.into_iter().filter(is_other).collect_vec();
         graph.keep_one_member_per_relation();
         graph.find_composites();
         for (relation, kind, conditions) in region.attached {
@@ -126,6 +129,12 @@ impl Graph {
 
     fn read_by(&self, expr: &Expr) -> Set {
         self.relations.iter().positions(|relation| relation.columns.touches(expr)).map(|at| 1 << at).sum()
+    }
+
+    /// The relations that must be joined for `expr` to have its value.
+    fn needed_by(&self, expr: &Expr) -> Set {
+        let read = self.read_by(expr);
+        members(read).filter_map(|at| self.attachment(1 << at)).fold(read, |set, attachment| set | attachment.needs)
     }
 
     /// `expr` as a member of a class, if it reads exactly one relation.
@@ -205,7 +214,7 @@ impl Graph {
     /// A condition that can fail waits for every join. If only it can be the key between two parts of the graph, it
     /// waits for the joins within those parts, and takes along the earlier ones that may be its guards.
     fn add_predicate(&mut self, condition: Expr, all: &Estimate) {
-        let read = self.read_by(&condition);
+        let read = self.needed_by(&condition);
         let parts = condition.as_equality().map(|(_, a, b)| [a, b].map(|side| self.tied_to(self.read_by(side))));
         let is_equality = parts.is_some_and(|[a, b]| a != 0 && b != 0 && a & b == 0);
         let needs = match parts {
@@ -216,7 +225,7 @@ impl Graph {
         if !condition.moves_freely() {
             for at in 0..self.predicates.len() {
                 let earlier = &self.predicates[at];
-                if earlier.needs == self.all() && is_subset(self.read_by(&earlier.condition), needs) {
+                if earlier.needs == self.all() && is_subset(self.needed_by(&earlier.condition), needs) {
                     self.predicates[at].needs = needs;
                 }
             }

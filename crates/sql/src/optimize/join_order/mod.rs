@@ -1,6 +1,6 @@
 //! Chooses the order of joins, and the side that each of them groups.
 //!
-//! A region of inner, semi and anti joins is taken apart into a [`Graph`] of relations and conditions. The [`search`]
+//! A region of inner, left, semi and anti joins is taken apart into a [`Graph`] of relations and conditions. The [`search`]
 //! finds the cheapest tree over that graph, by the prices in [`cost`], and the graph then builds that tree's plan.
 //! Any other join keeps its place, as a graph of two relations in which only the side is open.
 
@@ -16,7 +16,7 @@ use super::{Context, Rule};
 use crate::plan::{Join, JoinKind, Plan};
 use crate::scalar::{Columns, ExprExt};
 
-/// Joins move only where that cannot change the answer: never across an outer join, and never so that a condition
+/// Joins move only where that cannot change the answer: never into the optional side of an outer join, and never so that a condition
 /// which can fail comes before a join that guarded it.
 pub(super) const ORDER_JOINS: Rule = Rule::per_root("order_joins", order_joins);
 
@@ -61,7 +61,12 @@ impl Orderer<'_> {
 
 /// Whether a join may take any place in a region.
 fn is_movable(join: &Join) -> bool {
-    matches!(join.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Anti) && join.exprs().all(Expr::moves_freely)
+    let has_place = match join.kind {
+        JoinKind::Inner | JoinKind::Semi | JoinKind::Anti => true,
+        JoinKind::Left => !join.keys.is_empty(),
+        _ => false,
+    };
+    has_place && join.exprs().all(Expr::moves_freely)
 }
 
 /// The movable join that `plan` is, apart from projections that only choose among its columns.

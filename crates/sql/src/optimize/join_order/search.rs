@@ -118,7 +118,8 @@ impl Candidate {
             _ => (left, right, grouped),
         };
         let tree = Rc::new(Tree::Join { left: first.tree.clone(), right: second.tree.clone(), grouped });
-        let width = left.width + if attachment.is_some() { 0.0 } else { right.width };
+        let width =
+            left.width + if attachment.is_some_and(|it| !it.kind.pads(Side::Right)) { 0.0 } else { right.width };
         Self { tree, set: left.set | right.set, rows, width, steps, cost }
     }
 }

@@ -74,3 +74,27 @@ SELECT code, count(*), max(units) FROM shop LEFT JOIN sale USING (shop_id) GROUP
 
 -- A left join that adds nothing is dropped if it cannot repeat a row.
 SELECT code FROM shop LEFT JOIN (SELECT DISTINCT shop_id FROM sale) USING (shop_id) LEFT JOIN town USING (town_id)
+
+-- A left join that keeps only its unmatched rows is an anti join.
+SELECT t.name FROM town t LEFT JOIN shop s ON s.town_id = t.town_id WHERE s.town_id IS NULL
+
+-- It is not if a matched row can pass the test too.
+SELECT t.name FROM town t LEFT JOIN shop s ON s.town_id IS NOT DISTINCT FROM t.town_id WHERE s.town_id IS NULL
+
+-- A left join waits for the inner joins that thin its left side.
+SELECT count(b.shop_id) FROM shop s LEFT JOIN shop b ON s.shop_id = b.town_id JOIN town t ON s.town_id = t.town_id WHERE zone = 1
+
+-- A shared query keeps only the rows that some reader wants.
+WITH c AS (SELECT zone, count(*) AS n FROM town GROUP BY zone) SELECT a.n, b.n FROM c a, c b WHERE a.zone = 1 AND b.zone = 2
+
+-- It keeps them all if one reader has no filter.
+WITH c AS (SELECT zone, count(*) AS n FROM town GROUP BY zone) SELECT a.n, b.n FROM c a, c b WHERE a.zone = 1
+
+-- Rows are aggregated once, before they are repeated for each grouping set.
+SELECT zone, name, max(town_id) FROM town GROUP BY GROUPING SETS (zone, name)
+
+-- A median cannot be merged from parts.
+SELECT zone, name, median(town_id) FROM town GROUP BY GROUPING SETS (zone, name)
+
+-- Only a condition on the keys of its partitions passes a window.
+SELECT * FROM (SELECT zone, name, count(*) OVER (PARTITION BY zone) FROM town) WHERE zone = 1 AND name = 'x'
