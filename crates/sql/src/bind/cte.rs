@@ -56,6 +56,13 @@ impl Binder<'_> {
 
     /// A query of `WITH RECURSIVE`. It is recursive if it is a union whose last arm reads its name.
     fn recursive(&mut self, alias: &ast::TableAlias, query: &ast::Query) -> Result<Query> {
+        let is_bare = query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none();
+        if let ast::SetExpr::Query(inner) = &*query.body
+            && is_bare
+            && query.fetch.is_none()
+        {
+            return self.recursive(alias, inner);
+        }
         let own = self.ctes.len();
         self.ctes.push(Cte { name: alias.name.value.clone(), names: Vec::new(), body: Body::Pending });
         let ast::SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } = &*query.body else {

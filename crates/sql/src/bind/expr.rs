@@ -51,7 +51,7 @@ impl Binder<'_> {
     fn expr_by_kind(&mut self, expr: &ast::Expr) -> Result<Expr> {
         use ast::Expr as E;
         match expr {
-            E::Identifier(name) => self.column(None, name),
+            E::Identifier(name) => self.column_or_row(name),
             E::CompoundIdentifier(parts) => self.dotted(&parts.iter().collect_vec()),
             E::Value(value) if let ast::Value::Placeholder(name) = &value.value => self.parameters.value(&name[1..]),
             E::Value(value) => literal::value(&value.value),

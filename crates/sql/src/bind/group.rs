@@ -48,19 +48,16 @@ impl Grouping {
 }
 
 impl Binder<'_> {
-    pub(super) fn group_by(&mut self, group_by: &ast::GroupByExpr, items: &[Item]) -> Result<Option<Grouping>> {
+    pub(super) fn group_by(&mut self, group_by: &ast::GroupByExpr, items: &mut [Item]) -> Result<Option<Grouping>> {
         let (ast::GroupByExpr::All(modifiers) | ast::GroupByExpr::Expressions(_, modifiers)) = group_by;
         refuse([(!modifiers.is_empty(), "GROUP BY with a modifier")])?;
         let mut grouping = Grouping::total();
         let ast::GroupByExpr::Expressions(exprs, _) = group_by else {
             let frame = self.frame();
             let is_key = |expr: &&Expr| !expr.columns().is_empty() && !frame.reads_groups(expr);
-            let mut keys = items.iter().map(|item| &item.expr).filter(is_key).cloned().collect_vec();
-            if keys.is_empty() && frame.aggregates.is_empty() {
-                keys.push(Expr::bool(true));
-            }
-            grouping.sets[0] = keys.into_iter().map(|key| grouping.position(key)).collect();
-            return Ok(Some(grouping));
+            let keys = items.iter().map(|item| &item.expr).filter(is_key);
+            grouping.sets[0] = keys.map(|key| grouping.position(key.clone())).collect();
+            return Ok((!grouping.keys.is_empty()).then_some(grouping));
         };
         for expr in exprs {
             let sets = self.sets(expr, items, &mut grouping)?;
@@ -71,7 +68,7 @@ impl Binder<'_> {
     }
 
     /// The sets that one item of `GROUP BY` or of `GROUPING SETS` stands for.
-    fn sets(&mut self, expr: &ast::Expr, items: &[Item], grouping: &mut Grouping) -> Result<Vec<Set>> {
+    fn sets(&mut self, expr: &ast::Expr, items: &mut [Item], grouping: &mut Grouping) -> Result<Vec<Set>> {
         let (is_cube, units) = match expr {
             ast::Expr::GroupingSets(members) => {
                 let mut sets = Vec::new();
@@ -104,18 +101,24 @@ impl Binder<'_> {
     }
 
     /// A key is a column of the input, else the name or position of an item, else an expression.
-    fn set(&mut self, keys: &[ast::Expr], items: &[Item], grouping: &mut Grouping) -> Result<Set> {
+    fn set(&mut self, keys: &[ast::Expr], items: &mut [Item], grouping: &mut Grouping) -> Result<Set> {
         let mut set = Set::new();
         for key in keys {
             let item = match key {
                 ast::Expr::Identifier(name) if !matches!(self.frame().scope.find(None, name), Ok(None)) => None,
                 _ => self.item_named_by(key, items)?,
             };
-            match (item.map(|at| &items[at].expr), key) {
+            match (item.map(|at| &mut items[at].expr), key) {
                 (Some(item), _) if self.frame().reads_groups(item) => {
                     self.check_allowed(item).map_err(|error| error.at(self.span(key)))?;
                 }
-                (Some(item), _) => set.push(grouping.position(item.clone())),
+                (Some(item), _) => {
+                    // A set may make this constant NULL, but no other that happens to be equal.
+                    if item.as_literal().is_some() {
+                        *item = Expr::Coalesce(vec![item.take()]);
+                    }
+                    set.push(grouping.position(item.clone()));
+                }
                 (None, ast::Expr::Tuple(parts)) => set.extend(self.set(parts, items, grouping)?),
                 (None, _) => set.extend(self.expanded(key, Self::expr)?.into_iter().map(|it| grouping.position(it.1))),
             }

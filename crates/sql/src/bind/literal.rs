@@ -22,7 +22,12 @@ pub(super) fn value(value: &ast::Value) -> Result<Expr> {
 
 /// A number has the narrowest exact type that holds it. With an exponent, or too many digits, it is a `DOUBLE`.
 pub(super) fn number(text: &str) -> Result<Expr> {
-    let text = text.replace('_', "");
+    let mut text = text.replace('_', "").to_lowercase();
+    for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {
+        if text.trim_start_matches('-').starts_with(prefix) {
+            text = i128::from_str_radix(&text.replacen(prefix, "", 1), radix).map_or(text, |value| value.to_string());
+        }
+    }
     let exact = || {
         let value: i128 = text.replacen('.', "", 1).parse().ok()?;
         let ty = match text.trim_start_matches('-').split_once('.') {

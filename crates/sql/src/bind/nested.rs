@@ -6,13 +6,25 @@ use rddql_expr::{Error, Expr, Field, Result, Type};
 use sqlparser::ast::{self, AccessExpr, Ident, Subscript};
 
 use super::function::Call;
-use super::scope::Stage;
+use super::scope::{Frame, Stage};
 use super::select::Item;
-use super::{Binder, SCHEMA, same_name};
+use super::{Binder, CATALOG, SCHEMA, same_name};
 use crate::plan::Plan;
 use crate::scalar::Columns;
 
 impl Binder<'_> {
+    /// A column, or else the row of the table with this name, as a struct.
+    pub(super) fn column_or_row(&mut self, name: &Ident) -> Result<Expr> {
+        let is_table = |frame: &&Frame| frame.scope.star(Some(name)).next().is_some();
+        let is_column = |frame: &Frame| !matches!(frame.scope.find(None, name), Ok(None));
+        self.column(None, name).or_else(|error| {
+            let frame =
+                self.frames.iter().rfind(is_table).filter(|_| !self.frames.iter().any(is_column)).ok_or(error)?;
+            let fields = frame.scope.star(Some(name)).flat_map(|it| [Expr::text(&it.name), it.field.clone().into()]);
+            Expr::call("struct_pack", fields.collect())
+        })
+    }
+
     /// `table.column`, `column.field`, and longer chains of these. A table wins over a column of the same name.
     pub(super) fn dotted(&mut self, parts: &[&Ident]) -> Result<Expr> {
         let is_table = |table, name| self.frames.iter().any(|it| !matches!(it.scope.find(Some(table), name), Ok(None)));
@@ -20,6 +32,9 @@ impl Binder<'_> {
             [table, name, fields @ ..] if is_table(table, name) => (self.column(Some(table), name)?, fields),
             [schema, table, name, fields @ ..] if same_name(&schema.value, SCHEMA) && is_table(table, name) => {
                 (self.column(Some(table), name)?, fields)
+            }
+            [catalog, schema, _, _, ..] if same_name(&catalog.value, CATALOG) && same_name(&schema.value, SCHEMA) => {
+                return self.dotted(&parts[1..]);
             }
             [first, second, ..] => match self.column(None, first) {
                 Ok(column) if column.ty().is_nested() || column.ty() == Type::Null => (column, &parts[1..]),

@@ -63,6 +63,10 @@ impl Binder<'_> {
         if let Some(item) = self.item_named_by(key, &items[..width])? {
             return Ok(vec![item]);
         }
+        if matches!(key, ast::Expr::Value(it) if matches!(it.value, ast::Value::SingleQuotedString(_))) {
+            let error = Error::invalid(format_args!("the text {key} is the same for every row, so it is no key"));
+            return Err(error.with_hint("put a column's name in double quotes".to_string()).at(self.span(key)));
+        }
         let position = |(_, expr)| {
             items.iter().position(|item| item.expr == expr).unwrap_or_else(|| {
                 items.push(Item { name: key.to_string(), expr });
@@ -101,6 +105,43 @@ impl Binder<'_> {
         };
         keys.iter().map(key).collect()
     }
+}
+
+/// The `ORDER BY` of a set operation, with positions for the keys that only some arm's select list explains.
+pub(super) fn by_position(mut order_by: ast::OrderBy, body: &ast::SetExpr, names: &[String]) -> ast::OrderBy {
+    let (mut pending, mut lists) = (vec![body], Vec::new());
+    while let Some(arm) = pending.pop() {
+        match arm {
+            ast::SetExpr::Select(select) if select.projection.len() == names.len() => lists.push(&select.projection),
+            ast::SetExpr::Query(query) => pending.push(&query.body),
+            ast::SetExpr::SetOperation { left, set_quantifier, right, .. } => {
+                let is_by_name = set_quantifier.to_string().ends_with("BY NAME");
+                pending.extend((!is_by_name).then_some(&**right).into_iter().chain([&**left]));
+            }
+            _ => {}
+        }
+    }
+    let ast::OrderByKind::Expressions(keys) = &mut order_by.kind else { return order_by };
+    for ast::OrderByExpr { expr: key, .. } in keys {
+        let name = match &*key {
+            ast::Expr::Identifier(name) if names.iter().any(|known| same_name(known, &name.value)) => continue,
+            ast::Expr::Value(_) => continue,
+            ast::Expr::Identifier(name) => Some(name),
+            ast::Expr::CompoundIdentifier(parts) => parts.last(),
+            _ => None,
+        };
+        let is_named = |own: &ast::Ident| name.is_some_and(|name| same_name(&own.value, &name.value));
+        let is_key = |item: &ast::SelectItem| match item {
+            ast::SelectItem::UnnamedExpr(ast::Expr::Identifier(own)) => is_named(own),
+            ast::SelectItem::UnnamedExpr(expr) => expr == key,
+            ast::SelectItem::ExprWithAlias { expr, alias } => expr == key || is_named(alias),
+            _ => false,
+        };
+        if let Some(at) = lists.iter().find_map(|list| list.iter().position(is_key)) {
+            *key = ast::Expr::value(ast::Value::Number((at + 1).to_string(), false));
+        }
+    }
+    order_by
 }
 
 /// Whether rows that agree on `items` agree on `expr`.

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rddql_expr::{Error, Result, Type, Value, common_type};
 use sqlparser::ast;
 
+use super::order::by_position;
 use super::scope::{Frame, Scope};
 use super::{Binder, Query, check_depth, refuse};
 use crate::catalog::ColumnDefinition;
@@ -45,7 +46,8 @@ impl Binder<'_> {
             (body, None) => self.set_expr(body)?,
             (body, Some(order_by)) => {
                 let unordered = self.set_expr(body)?;
-                self.order_result(unordered, order_by)?
+                let order_by = by_position(order_by.clone(), body, &unordered.names);
+                self.order_result(unordered, &order_by)?
             }
         };
         query.plan = self.limit(query.plan, limit_clause.as_ref(), fetch.as_ref())?;

@@ -51,6 +51,8 @@ pub(super) struct Frame {
     aggregate_positions: HashMap<AggregateCall, usize>,
     /// Likewise the arguments of each call of `GROUPING`.
     pub groupings: Vec<(Field, Vec<Expr>)>,
+    /// The column of each, by its text.
+    pub scalar_subqueries: HashMap<String, Expr>,
     pub windows: Vec<Window>,
     pub unnests: Vec<(Field, Expr)>,
     pub named_windows: Vec<ast::NamedWindowDefinition>,

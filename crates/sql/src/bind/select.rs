@@ -92,7 +92,8 @@ impl Binder<'_> {
             let mut items = binder.items(projection)?;
             let width = items.len();
             let filter = binder.clause(selection.as_ref(), Stage::Aggregate, "WHERE")?;
-            let grouping = binder.before(Stage::Aggregate, "GROUP BY", |binder| binder.group_by(group_by, &items))?;
+            let grouping =
+                binder.before(Stage::Aggregate, "GROUP BY", |binder| binder.group_by(group_by, &mut items))?;
             binder.frame().having_keys = Some(grouping.as_ref().map_or_else(Vec::new, |it| it.keys.clone()));
             let having = binder.clause(having.as_ref(), Stage::Window, "HAVING")?;
             binder.frame().having_keys = None;

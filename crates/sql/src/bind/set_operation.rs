@@ -16,8 +16,14 @@ pub(super) struct Arm {
 }
 
 impl From<Plan> for Arm {
+    /// A text literal stays one, so that it converts to the type of the other arms.
     fn from(plan: Plan) -> Self {
-        Self { columns: plan.fields().into_iter().map(Expr::from).collect(), plan }
+        let column = |(field, it): &(Field, Expr)| if it.is_text_literal() { it.clone() } else { field.clone().into() };
+        let columns = match &plan {
+            Plan::Project { columns, .. } => columns.iter().map(column).collect(),
+            other => other.fields().into_iter().map(Expr::from).collect(),
+        };
+        Self { plan, columns }
     }
 }
 
@@ -63,7 +69,7 @@ impl Binder<'_> {
         arms.iter_mut().for_each(|arm| arm.columns.resize(width, Expr::null(Type::Null)));
         let field = |at: usize| {
             let column = || arms.iter().map(|arm| &arm.columns[at]);
-            let name = column().find_map(Expr::as_column).map_or("NULL".into(), |field| field.name.clone());
+            let name = column().find_map(Expr::as_column).map_or("constant".into(), |field| field.name.clone());
             Ok(self.ids.field(name, common_type(column())?))
         };
         let fields: Vec<Field> = (0..width).map(field).collect::<Result<_>>()?;

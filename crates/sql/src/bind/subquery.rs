@@ -32,9 +32,18 @@ pub(super) enum SubqueryKind {
 impl Binder<'_> {
     /// Binds a subquery, and returns the column that stands for it.
     pub(super) fn subquery(&mut self, kind: SubqueryKind, operands: Vec<Expr>, query: &ast::Query) -> Result<Expr> {
+        // One that is spelled twice must be one column, for GROUP BY to match the select list.
+        let text = matches!(kind, SubqueryKind::Scalar).then(|| query.to_string());
+        if let Some(same) = text.as_ref().and_then(|text| self.frame().scalar_subqueries.get(text)) {
+            return Ok(same.clone());
+        }
         let plan = self.query(query)?.plan;
+        let (frame, read) = (self.frame(), plan.outer_fields());
+        let text = text.filter(|_| !plan.is_volatile() && read.iter().all(|field| frame.scope.has(field)));
         let span = query.body.as_select().and_then(|select| crate::parse::convert_span(select.select_token.0.span));
-        self.note_subquery(kind, operands, plan, span)
+        let column = self.note_subquery(kind, operands, plan, span)?;
+        self.frame().scalar_subqueries.extend(text.map(|text| (text, column.clone())));
+        Ok(column)
     }
 
     /// `ARRAY(query)`: the values of its one column, in its order.

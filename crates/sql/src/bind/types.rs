@@ -42,7 +42,9 @@ pub(super) fn convert(name: &DataType) -> Result<Type> {
         D::Timestamp(Some(9), TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => Type::TimestampNs,
         D::Timestamp(None | Some(6), TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) => Type::TimestampTz,
         D::Interval { fields: None, precision: None } => Type::Interval,
-        D::Array(ArrayElemTypeDef::SquareBracket(element, None)) => Type::list(convert(element)?),
+        D::Array(ArrayElemTypeDef::SquareBracket(element, None) | ArrayElemTypeDef::Qualified(element, None)) => {
+            Type::list(convert(element)?)
+        }
         D::Map(key, value, _) => Type::Map(convert(key)?.into(), convert(value)?.into()),
         D::Struct(fields, _) if !fields.is_empty() => {
             let field = |field: &StructField| match field {
@@ -54,6 +56,7 @@ pub(super) fn convert(name: &DataType) -> Result<Type> {
             Type::Struct(fields.iter().map(field).collect::<Result<_>>()?)
         }
         D::Custom(name, modifiers) if modifiers.is_empty() => match name.to_string().to_lowercase().as_str() {
+            "bpchar" => Type::Text,
             "int1" => Type::Int8,
             "short" => Type::Int16,
             "long" => Type::Int64,

@@ -1,12 +1,12 @@
 //! Respells DuckDB's statements and clauses as the standard ones that `sqlparser` reads.
 
 use rddql_expr::{Error, Result};
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Span, Token};
 
 use super::convert_span;
 use super::tree::{Tree, find, items, spell, split_before, starts_with};
 
-const SET_OPERATORS: &[&str] = &["UNION", "INTERSECT", "EXCEPT"];
+pub(super) const SET_OPERATORS: &[&str] = &["UNION", "INTERSECT", "EXCEPT"];
 const AFTER_SELECT: &[&str] =
     &["FROM", "WHERE", "GROUP BY", "HAVING", "WINDOW", "QUALIFY", "USING SAMPLE", "ORDER BY", "LIMIT", "OFFSET"];
 const AFTER_PIVOT: &[&str] = &["USING", "INTO", "GROUP BY", "ORDER BY", "LIMIT", "OFFSET"];
@@ -155,7 +155,12 @@ fn pivot_clause<'t>(trees: &mut &'t [Tree], keywords: &str) -> Option<&'t [Tree]
     Some(clause)
 }
 
-/// `PIVOT table ON columns USING aggregates GROUP BY keys`. The keys are the arguments of a marker.
+/// Takes a `GROUP BY` off the front of `trees`, and returns its keys as the arguments of a marker.
+pub(super) fn pivot_keys(trees: &mut &[Tree], span: Span) -> Result<Vec<Tree>> {
+    pivot_clause(trees, "GROUP BY").map_or(Ok(Vec::new()), |keys| spell("DEFAULT ON NULL (`by`(?))", span, &[keys]))
+}
+
+/// `PIVOT table ON columns USING aggregates GROUP BY keys`.
 fn pivot(trees: &[Tree]) -> Result<Vec<Tree>> {
     let (span, (table, mut rest)) = (trees[0].span(), split_before(&trees[1..], &["ON", "USING"]));
     let on =
@@ -169,7 +174,7 @@ fn pivot(trees: &[Tree]) -> Result<Vec<Tree>> {
             (if using.is_empty() { "" } else { "," }, if value.len() == 2 { "?" } else { "coalesce(?)" });
         using.extend(spell(&format!("{comma} {call} ?"), span, &[value, alias])?);
     }
-    let keys = pivot_clause(&mut rest, "GROUP BY").map(|keys| spell("DEFAULT ON NULL (`by`(?))", span, &[keys]));
+    let keys = pivot_keys(&mut rest, span)?;
     let mut columns = Vec::new();
     for column in items(on).filter(|column| !column.is_empty()) {
         columns.extend(spell(if columns.is_empty() { "(?)" } else { ", (?)" }, span, &[column])?);
@@ -180,7 +185,6 @@ fn pivot(trees: &[Tree]) -> Result<Vec<Tree>> {
         }
         _ => spell("(?) IN (ANY)", span, &[&columns])?,
     };
-    let keys = keys.transpose()?.unwrap_or_default();
     spell("SELECT * FROM ? PIVOT (? FOR ? ?) ?", span, &[table, &using, &values, &keys, rest])
 }
 

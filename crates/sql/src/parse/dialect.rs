@@ -8,6 +8,12 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
+/// Names that the parser reserves for the clauses of other dialects.
+const PLAIN_WORDS: &[Keyword] = {
+    use Keyword::*;
+    &[CLUSTER, CONNECT, DISTRIBUTE, EXCLUDE, EXPLAIN, FORMAT, OPEN, OUTPUT, SAMPLE, SETTINGS, SORT, START, TOP, VIEW]
+};
+
 #[derive(Debug)]
 pub(super) struct RddqlDialect;
 
@@ -71,6 +77,9 @@ impl Dialect for RddqlDialect {
     );
 
     enabled!(
+        allow_extract_custom,
+        supports_non_decimal_integer_literals,
+        supports_values_as_table_factor,
         supports_factorial_operator,
         supports_lambda_keyword_syntax,
         supports_map_typedef_with_parentheses,
@@ -80,6 +89,18 @@ impl Dialect for RddqlDialect {
         supports_window_clause_named_window_reference,
         supports_window_function_null_treatment_arg,
     );
+
+    fn supports_left_associative_joins_without_parens(&self) -> bool {
+        false
+    }
+
+    fn is_column_alias(&self, word: &Keyword, parser: &mut Parser) -> bool {
+        PLAIN_WORDS.contains(word) || DuckDbDialect.is_column_alias(word, parser)
+    }
+
+    fn is_table_alias(&self, word: &Keyword, parser: &mut Parser) -> bool {
+        PLAIN_WORDS.contains(word) || DuckDbDialect.is_table_alias(word, parser)
+    }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
         PostgreSqlDialect {}.prec_value(precedence)

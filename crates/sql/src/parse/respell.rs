@@ -31,6 +31,10 @@ fn level(trees: Vec<Tree>) -> Result<Vec<Tree>> {
                 last.token = TokenWithSpan::new(Token::Caret, last.span().union(&span));
             }
             Some(last) if tree.is("ISNULL") && ends_operand(last) => done.extend(spell("IS NULL", span, &[])?),
+            // After SELECT, the parser takes any `top` for SQL Server's clause.
+            _ if tree.is("TOP") && !trees.peek().is_some_and(|next| matches!(next.token.token, Token::Number(..))) => {
+                done.push(tree.into_name());
+            }
             // The parser has a flag for ClickHouse's GLOBAL on every kind of join. Ours are written with that.
             _ if starts_join && tree.is("GLOBAL") => {
                 return Err(Error::unsupported("GLOBAL JOIN").at(convert_span(span)));
@@ -59,7 +63,14 @@ fn bracket(mut tree: Tree, before: &[Tree]) -> Result<Vec<Tree>> {
         [rest @ .., name] if name.word().is_some_and(|word| takes_lambda(&word.value.to_lowercase())) => {
             lambdas(&inside, rest.last().is_some_and(|dot| *dot == Token::Period))?
         }
-        _ => clauses::respell(inside, before.last().is_some_and(|last| last.is_any(&["FROM", "JOIN", "AS"])))?,
+        [.., last] if last.is("PIVOT") && find(&inside, &["FOR"]).is_some() => {
+            let (pivot, mut keys) = split_before(&inside, &["GROUP BY"]);
+            [pivot, &clauses::pivot_keys(&mut keys, span)?, keys].concat()
+        }
+        [.., last] if last.is_any(&["FROM", "JOIN", "AS", "MATERIALIZED"]) => clauses::respell(inside, true)?,
+        // Within an expression, the parser knows a subquery only by its first word.
+        _ if is_unmarked_query(&inside) => spell("SELECT * FROM (?)", span, &[&clauses::respell(inside, false)?])?,
+        _ => clauses::respell(inside, false)?,
     };
     Ok(vec![tree])
 }
@@ -108,6 +119,14 @@ fn lambdas(arguments: &[Tree], is_method: bool) -> Result<Vec<Tree>> {
         }
     }
     Ok(respelled)
+}
+
+fn is_unmarked_query(trees: &[Tree]) -> bool {
+    match trees {
+        [first, second, ..] if first.is("VALUES") => *second == Token::LParen,
+        [first, second, ..] => *first == Token::LParen && second.is_any(clauses::SET_OPERATORS),
+        _ => false,
+    }
 }
 
 fn ends_operand(tree: &Tree) -> bool {

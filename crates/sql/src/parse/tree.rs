@@ -29,6 +29,14 @@ impl Tree {
         if let Token::Word(word) = &self.token.token { Some(word) } else { None }
     }
 
+    /// The same word, as no keyword.
+    pub fn into_name(mut self) -> Self {
+        if let Token::Word(word) = &mut self.token.token {
+            word.keyword = Keyword::NoKeyword;
+        }
+        self
+    }
+
     pub fn span(&self) -> Span {
         self.token.span
     }
