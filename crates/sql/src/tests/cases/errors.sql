@@ -50,20 +50,6 @@ SELECT 1 END; SELECT 2
 
 SELECT 1::DECIMAL(40, 2)
 
-SELECT rank() OVER (ORDER BY zone) FROM town
-
-SELECT sum(zone ORDER BY name) FROM town
-
-SELECT * FROM town POSITIONAL JOIN shop
-
 SELECT * FROM town FOR UPDATE
-
-SELECT zone FROM town GROUP BY ROLLUP (zone)
-
-SELECT (SELECT code FROM shop WHERE town_id = t.town_id LIMIT 1) FROM town t
-
-SELECT (SELECT sum(t.zone)) FROM town t
-
-WITH RECURSIVE c AS (SELECT 1 UNION ALL SELECT * FROM c) SELECT * FROM c
 
 DELETE FROM town
