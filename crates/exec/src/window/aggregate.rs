@@ -1,14 +1,15 @@
 //! Any aggregate over frames, with the same accumulators that GROUP BY uses: each distinct frame is a group.
 //!
 //! A frame is the end of one page, some whole pages and the start of another. Each part comes from a [`Summary`], so
-//! a frame costs no more than the logarithm of its width. Only a state that grows with its rows has no summary.
+//! a frame costs no more than the logarithm of its width. A state that grows with its rows has no summary,
+//! but most functions with such a state can follow the frame as it moves, through a [`Sliding`].
 
 use std::ops::Range;
 
 use arrow::array::UInt32Array;
-use rddql_expr::aggregate::{Accumulator, GroupIds};
+use rddql_expr::aggregate::{Accumulator, GroupIds, Sliding};
 use rddql_expr::{AggregateCall, BATCH_ROWS, Batch, Column, simd};
-use rddql_rdd::Result;
+use rddql_rdd::{Reservation, Result};
 
 use super::sheet::{PerPage, Reader};
 use super::summary::{Stretch, Summary};
@@ -17,6 +18,8 @@ use super::summary::{Stretch, Summary};
 const FEW_ROWS: usize = 3 * BATCH_ROWS;
 /// The most rows that states which grow are given at once.
 const MOST_GATHERED: usize = 1 << 18;
+/// Sliding pays once the frames cover their rows this many times over.
+const SLIDING_OVERLAP: usize = 8;
 
 pub struct Aggregator {
     call: AggregateCall,
@@ -24,13 +27,15 @@ pub struct Aggregator {
     /// Where the inputs, then any filter, are in a page.
     columns: Vec<usize>,
     summaries: PerPage<Summary>,
+    /// The rows that it was made for, and its memory.
+    sliding: Option<(Range<usize>, Sliding, Reservation)>,
     /// The last frame and its result, which may be all that the next batch needs.
     last: Option<(Vec<Range<usize>>, Column)>,
 }
 
 impl Aggregator {
     pub fn new(call: AggregateCall, index: usize, columns: Range<usize>) -> Self {
-        Self { call, index, columns: columns.collect(), summaries: PerPage::new(), last: None }
+        Self { call, index, columns: columns.collect(), summaries: PerPage::new(), sliding: None, last: None }
     }
 
     /// The result for each row, whose frame is its entry of each piece.
@@ -47,6 +52,10 @@ impl Aggregator {
             ids.push((results.len() + distinct.len() - 1) as u32);
         }
         let mut rest = &distinct[..];
+        if let Some(all) = self.slide(pieces, rest, reader)? {
+            results.push(all);
+            rest = &[];
+        }
         while !rest.is_empty() {
             let mut gathered = 0;
             let fits = |&&row: &&usize| {
@@ -63,6 +72,57 @@ impl Aggregator {
         let results = Column::concat(&results)?;
         self.last = Some((frame(rows - 1), results.slice(results.len() - 1, 1)));
         Ok(if results.len() == rows { results } else { results.take(&ids.into()) })
+    }
+
+    /// The results for the frames of some rows, if they overlap enough and there is memory to slide over them.
+    fn slide(&mut self, pieces: &[Vec<Range<usize>>], rows: &[usize], reader: &mut Reader) -> Result<Option<Column>> {
+        if !self.call.can_slide() {
+            return Ok(None);
+        }
+        let ranges =
+            rows.iter().flat_map(|&row| pieces.iter().map(move |piece| &piece[row])).filter(|it| !it.is_empty());
+        let (start, end, covered) = ranges.fold((usize::MAX, 0, 0), |(start, end, covered), range| {
+            (range.start.min(start), range.end.max(end), covered + range.len())
+        });
+        if covered <= SLIDING_OVERLAP * end.saturating_sub(start) {
+            return Ok(None);
+        }
+        if self.sliding.take_if(|(known, ..)| start < known.start || known.end < end).is_some()
+            || self.sliding.is_none()
+        {
+            // Later frames most likely lie ahead, and doubling keeps the cost of starting afresh in proportion.
+            self.sliding = self.start_sliding(start..end + (end - start), reader)?;
+        }
+        let Some((known, sliding, _)) = &mut self.sliding else { return Ok(None) };
+        let within = |range: &Range<usize>| {
+            if range.is_empty() { 0..0 } else { range.start - known.start..range.end - known.start }
+        };
+        Ok(Some(sliding.over(rows.iter().map(|&row| pieces.iter().map(move |piece| within(&piece[row]))))?))
+    }
+
+    fn start_sliding(
+        &self,
+        wanted: Range<usize>,
+        reader: &mut Reader,
+    ) -> Result<Option<(Range<usize>, Sliding, Reservation)>> {
+        let (sheet, mut reserved, mut parts, mut bytes) =
+            (reader.sheet.clone(), reader.task.reserve(0)?, Vec::new(), 0);
+        for page in
+            (sheet.page_of(wanted.start, 0)..sheet.pages()).take_while(|&page| sheet.rows_of(page).start < wanted.end)
+        {
+            let own = sheet.rows_of(page);
+            let (start, end) = (wanted.start.max(own.start), wanted.end.min(own.end));
+            let part = reader.page(page)?.project(&self.columns).slice(start - own.start, end - start);
+            bytes += part.bytes() + part.len() * Sliding::ROW_BYTES;
+            if reserved.resize(bytes).is_err() {
+                return Ok(None);
+            }
+            parts.push(part);
+        }
+        let inputs = Batch::concat(&parts)?;
+        let sliding =
+            Sliding::new(&self.call, &inputs.columns()[0], inputs.columns().get(1).map(Column::true_rows).as_ref())?;
+        Ok(Some((wanted.start..wanted.start + inputs.len(), sliding, reserved)))
     }
 
     /// Adds each of some ranges of rows to a group of its own.

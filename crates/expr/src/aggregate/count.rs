@@ -12,6 +12,7 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[Aggregate {
         |_| Box::new(Count::default()),
     )
     .merged_by("sum")
+    .sliding(super::Slide::DistinctCount)
     .aliases(&["count_star"])
     .doc("[x]", "The number of rows, or of values that are not NULL.")
 }];

@@ -12,6 +12,7 @@ mod pick;
 mod quantile;
 mod seen;
 mod sketch;
+mod sliding;
 mod sum;
 mod tally;
 
@@ -21,6 +22,8 @@ use std::fmt;
 use arrow::buffer::NullBuffer;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use sliding::Slide;
+pub use sliding::Sliding;
 
 use crate::function::{Signature, Types, signature};
 use crate::{Column, Error, Expr, Lists, Result, SortKey, Type, Value, simd};
@@ -77,6 +80,7 @@ pub struct Aggregate {
     /// Whether its accumulator honours an `ORDER BY` without gathering the rows.
     sorts_itself: bool,
     is_holistic: bool,
+    slide: Option<Slide>,
     /// The arguments from this one on are constants.
     first_constant: usize,
     check: fn(&AggregateCall) -> Result<()>,
@@ -101,6 +105,7 @@ impl Aggregate {
             is_order_sensitive: false,
             sorts_itself: false,
             is_holistic: false,
+            slide: None,
             first_constant: usize::MAX,
             check: |_| Ok(()),
             create,
@@ -133,6 +138,10 @@ impl Aggregate {
 
     const fn holistic(self) -> Self {
         Self { is_holistic: true, ..self }
+    }
+
+    const fn sliding(self, slide: Slide) -> Self {
+        Self { slide: Some(slide), ..self }
     }
 
     const fn constants_from(self, first_constant: usize) -> Self {

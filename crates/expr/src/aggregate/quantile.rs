@@ -3,6 +3,7 @@
 use arrow::buffer::NullBuffer;
 
 use super::collect::{Holistic, sorted};
+use super::sliding::Slide;
 use super::{Aggregate, AggregateCall, same_type};
 use crate::column::Keys;
 use crate::function::Signature::Derived;
@@ -11,16 +12,15 @@ use crate::value::float_of_order;
 use crate::{Column, Error, Expr, Lists, Result, Type, Value, simd};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
-    Aggregate::new("median", Derived(median_types), |call| match interpolated(&call.ty) {
-        Some(_) => Holistic::create(call, continuous),
-        None => Holistic::create(call, discrete),
-    })
-    .holistic()
-    .doc("x", "The middle value. Between two numbers or times, their mean; otherwise the lower one."),
+    Aggregate::new("median", Derived(median_types), |call| Holistic::create(call, quantiles))
+        .holistic()
+        .sliding(Slide::Quantile)
+        .doc("x", "The middle value. Between two numbers or times, their mean; otherwise the lower one."),
     Aggregate::new("quantile_cont", Derived(|args| fraction_types(args, interpolated(&args.first()?.ty())?)), |call| {
-        Holistic::create(call, continuous)
+        Holistic::create(call, quantiles)
     })
     .holistic()
+    .sliding(Slide::Quantile)
     .constants_from(1)
     .checked_by(check_fractions)
     .aliases(&["percentile_cont"])
@@ -29,9 +29,10 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
         "The interpolated quantile. A list of fractions gives a list; a negative one counts from the top.",
     ),
     Aggregate::new("quantile_disc", Derived(|args| fraction_types(args, args.first()?.ty())), |call| {
-        Holistic::create(call, discrete)
+        Holistic::create(call, quantiles)
     })
     .holistic()
+    .sliding(Slide::Quantile)
     .constants_from(1)
     .checked_by(check_fractions)
     .aliases(&["quantile", "percentile_disc", "approx_quantile", "reservoir_quantile"])
@@ -66,7 +67,7 @@ fn fraction_types(args: &[Expr], ty: Type) -> Types {
     })
 }
 
-fn fractions(call: &AggregateCall) -> Option<Vec<f64>> {
+pub(super) fn fractions(call: &AggregateCall) -> Option<Vec<f64>> {
     let fraction = |value: &Value| if let Value::Float(it) = value { (it.abs() <= 1.0).then_some(*it) } else { None };
     match call.parameter(0) {
         None => Some(vec![0.5]),
@@ -84,17 +85,41 @@ fn directed(rank: usize, len: usize, fraction: f64) -> usize {
     if fraction.is_sign_negative() { len - 1 - rank } else { rank }
 }
 
-/// For each list that is not empty, the values at the ranks that `ranks` gives for its length and each fraction.
-fn select<const N: usize>(
-    call: &AggregateCall,
-    lists: &Lists,
-    ranks: impl Fn(usize, f64) -> [usize; N],
-) -> Result<[Column; N]> {
+fn interpolates(call: &AggregateCall) -> bool {
+    call.function.name != "quantile_disc" && interpolated(&call.args[0].ty()).is_some()
+}
+
+/// Where a quantile is among so many values: between two neighbouring ranks, or at one.
+pub(super) fn ranks(call: &AggregateCall) -> impl Fn(usize, f64) -> [usize; 2] + use<> {
+    let interpolates = interpolates(call);
+    move |len, fraction| {
+        let ranks = if interpolates {
+            [place(len, fraction).floor() as usize, place(len, fraction).ceil() as usize]
+        } else {
+            // Subtracting first absorbs the rounding of a product such as 0.1 * 30.
+            let above = (len as f64 - len as f64 * fraction.abs()).floor() as usize;
+            [(len - above).max(1) - 1; 2]
+        };
+        ranks.map(|rank| directed(rank, len, fraction))
+    }
+}
+
+fn place(len: usize, fraction: f64) -> f64 {
+    (len - 1) as f64 * fraction.abs()
+}
+
+fn quantiles(call: &AggregateCall, inputs: Vec<Lists>) -> Result<Column> {
+    results(call, &inputs[0].ranges().map(|range| range.len()).collect::<Vec<_>>(), select(call, &inputs[0])?)
+}
+
+/// For each list that is not empty, and each fraction, the values at its [`ranks`].
+fn select(call: &AggregateCall, lists: &Lists) -> Result<[Column; 2]> {
+    let ranks = ranks(call);
     let (ty, fractions) = (call.args[0].ty(), fractions(call).expect("the call was checked"));
     let filled = || lists.ranges().filter(|range| !range.is_empty());
     match Keys::new(&lists.elements, &ty)? {
         Keys::Narrow(keys) if ty != Type::Bool => {
-            let (mut keys, mut chosen) = (Vec::from(keys), [const { Vec::new() }; N]);
+            let (mut keys, mut chosen) = (Vec::from(keys), [const { Vec::new() }; 2]);
             for range in filled() {
                 let group = &mut keys[range];
                 for &fraction in &fractions {
@@ -126,9 +151,10 @@ fn select<const N: usize>(
     }
 }
 
-/// Spreads the values for each fraction of each list that is not empty over all the lists.
-fn results(call: &AggregateCall, lists: &Lists, values: Column) -> Result<Column> {
-    let filled = || lists.ranges().map(|range| !range.is_empty());
+/// The result for each group of these `lengths`, from the values at the [`ranks`] of those that are not empty.
+pub(super) fn results(call: &AggregateCall, lengths: &[usize], [from, to]: [Column; 2]) -> Result<Column> {
+    let values = if interpolates(call) { interpolate(call, lengths, from, to)? } else { from };
+    let filled = || lengths.iter().map(|len| *len > 0);
     let nulls = Some(filled().collect::<NullBuffer>());
     if let Some(Value::Nested(fractions)) = call.parameter(0) {
         let lengths = filled().map(|is_filled| usize::from(is_filled) * fractions.len());
@@ -138,25 +164,12 @@ fn results(call: &AggregateCall, lists: &Lists, values: Column) -> Result<Column
     Ok(values.take(&filled().map(|is_filled| if is_filled { next.next() } else { None }).collect()))
 }
 
-fn discrete(call: &AggregateCall, inputs: Vec<Lists>) -> Result<Column> {
-    let [values] = select(call, &inputs[0], |len, fraction| {
-        // Subtracting first absorbs the rounding of a product such as 0.1 * 30.
-        let above = (len as f64 - len as f64 * fraction.abs()).floor() as usize;
-        [directed((len - above).max(1) - 1, len, fraction)]
-    })?;
-    results(call, &inputs[0], values)
-}
-
-fn continuous(call: &AggregateCall, inputs: Vec<Lists>) -> Result<Column> {
-    let (lists, fractions) = (&inputs[0], fractions(call).expect("the call was checked"));
-    let place = |len: usize, fraction: f64| (len - 1) as f64 * fraction.abs();
-    let [from, to] = select(call, lists, |len, fraction| {
-        [f64::floor, f64::ceil].map(|round| directed(round(place(len, fraction)) as usize, len, fraction))
-    })?;
-    let places = itertools::iproduct!(lists.ranges().filter(|range| !range.is_empty()), &fractions);
-    let shares = places.map(|(range, &fraction)| place(range.len(), fraction).fract()).enumerate();
+fn interpolate(call: &AggregateCall, lengths: &[usize], from: Column, to: Column) -> Result<Column> {
+    let fractions = fractions(call).expect("the call was checked");
+    let places = itertools::iproduct!(lengths.iter().filter(|len| **len > 0), &fractions);
+    let shares = places.map(|(&len, &fraction)| place(len, fraction).fract()).enumerate();
     let ty = call.args[0].ty();
-    let values = if ty.is_float() {
+    Ok(if ty.is_float() {
         let (from, to) = (from.floats(), to.floats());
         let between = |(row, share): (usize, f64)| match (from[row], to[row]) {
             (from, to) if from == to => from,
@@ -175,8 +188,7 @@ fn continuous(call: &AggregateCall, inputs: Vec<Lists>) -> Result<Column> {
             Type::Interval => Column::from_values(&between.map(interval_of_order).collect::<Vec<_>>(), &ty)?,
             _ => Column::from_ints(between.collect::<Vec<_>>(), None),
         }
-    };
-    results(call, lists, values)
+    })
 }
 
 fn interval_of_order(nanos: i128) -> Value {
@@ -192,7 +204,7 @@ fn interval_of_order(nanos: i128) -> Value {
 
 fn mad(call: &AggregateCall, inputs: Vec<Lists>) -> Result<Column> {
     let lists = inputs[0].clone();
-    let medians = simd::gather(&continuous(call, inputs)?.floats(), &lists.parents());
+    let medians = simd::gather(&quantiles(call, inputs)?.floats(), &lists.parents());
     let distances = simd::zip(&lists.elements.floats(), &medians, |value, median| (value - median).abs());
-    continuous(call, vec![lists.with_elements(Column::from_floats(distances, None))])
+    quantiles(call, vec![lists.with_elements(Column::from_floats(distances, None))])
 }

@@ -8,7 +8,10 @@ use crate::function::Signature::{Derived, Fixed};
 use crate::{Column, Error, Expr, Ints, MAX_PRECISION, Result, Type, each_width, simd, vectorised};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
-    Aggregate::new("sum", Derived(sum_types), |call| summer(&call.ty)).merged_by("sum").doc("x", "The total."),
+    Aggregate::new("sum", Derived(sum_types), |call| summer(&call.ty))
+        .merged_by("sum")
+        .sliding(super::Slide::DistinctSum)
+        .doc("x", "The total."),
     Aggregate::new("count_if", Fixed(&[Type::Bool], &Type::Int128), |call| Box::new(Truths(summer(&call.ty))))
         .merged_by("sum")
         .aliases(&["countif"])

@@ -15,6 +15,7 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
     Aggregate::new("mode", Derived(same_type), |call| Tally::create(call, mode))
         .holistic()
         .order_sensitive()
+        .sliding(super::Slide::Mode)
         .doc("x", "The most frequent value; the first to occur among equals."),
     Aggregate::new(
         "histogram",

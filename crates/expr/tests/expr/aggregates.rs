@@ -1,5 +1,5 @@
 use itertools::Itertools;
-use rddql_expr::aggregate::{Accumulator, GroupIds, aggregates};
+use rddql_expr::aggregate::{Accumulator, GroupIds, Sliding, aggregates};
 use rddql_expr::{AggregateCall, Column, Error, Expr, Result, SortKey, Type, Value};
 
 use crate::samples;
@@ -77,6 +77,39 @@ fn merging_the_states_of_parts_gives_the_result_of_the_whole() {
             check(&AggregateCall { distinct: true, ..call }, &mut random);
         }
     }
+}
+
+#[test]
+fn sliding_gives_what_each_frame_gives_alone() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let calls = [
+        ("median", None),
+        ("quantile_cont", Some("-0.3")),
+        ("quantile_disc", Some("0.9")),
+        ("mode", None),
+        ("count", None),
+        ("sum", None),
+    ];
+    let mut tested = 0;
+    for ((name, fraction), ty) in calls.into_iter().cartesian_product(samples::types()) {
+        let args = samples::reads(&samples::fields(&[ty])).into_iter().chain(fraction.map(Expr::text)).collect();
+        let call = AggregateCall::new(name, args).map(|call| AggregateCall { distinct: !call.is_holistic(), ..call });
+        let Some(call) = call.ok().filter(AggregateCall::can_slide) else { continue };
+        let values = samples::column(&call.args[0].ty(), ROWS, &mut random);
+        let passed = (0..ROWS).map(|_| random.u8(..5) > 0).collect();
+        let frame =
+            |_| (0..4).map(|_| random.usize(..=ROWS)).sorted().tuples().map(|(start, end)| start..end).collect_vec();
+        let frames = (0..40).map(frame).chain([vec![0..0, 0..0]]).collect_vec();
+        let mut sliding = Sliding::new(&call, &values, Some(&passed)).unwrap();
+        let results = sliding.over(frames.iter().map(|frame| frame.iter().cloned())).unwrap().values().unwrap();
+        for (frame, result) in frames.into_iter().zip_eq(results) {
+            let rows = frame.into_iter().flatten().filter(|&row| passed.value(row)).map(|row| row as u32).collect_vec();
+            let alone = fed(&call, &vec![0; rows.len()], 1, &[values.take(&rows.into())]).unwrap().finish(1).unwrap();
+            assert!(is_close(&result, &alone.value(0).unwrap()), "{call}: {result:?} against {alone:?}");
+        }
+        tested += 1;
+    }
+    assert!(tested > 60);
 }
 
 fn of_one_group(name: &str, ty: Type, values: Column) -> Value {
