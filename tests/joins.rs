@@ -29,7 +29,7 @@ fn random_rows(rng: &mut fastrand::Rng, len: i64, keys: Option<i64>) -> Vec<Row>
 
 type Condition = fn(&Row, &Row) -> bool;
 
-const CONDITIONS: [(&str, Condition); 7] = [
+const CONDITIONS: [(&str, Condition); 11] = [
     ("a.dense = b.dense", same_key),
     ("a.sparse = b.sparse", same_key),
     ("a.word = b.word AND a.dense = b.dense", same_key),
@@ -37,6 +37,17 @@ const CONDITIONS: [(&str, Condition); 7] = [
     ("a.sparse = b.sparse AND a.value = b.value", |a, b| same_key(a, b) && a.value.is_some() && a.value == b.value),
     ("a.dense IS NOT DISTINCT FROM b.dense", |a, b| a.key == b.key),
     ("a.value > b.value + 7", |a, b| a.value.zip(b.value).is_some_and(|(a, b)| a > b + 7)),
+    ("a.value BETWEEN b.dense AND b.dense + 1", |a, b| {
+        a.value.zip(b.key).is_some_and(|(a, b)| (b..=b + 1).contains(&a))
+    }),
+    ("a.value >= b.value AND a.id < b.dense", |a, b| b.value.is_some() && a.value >= b.value && Some(a.id) < b.key),
+    ("a.dense = b.dense AND a.id / 9 <= b.value", |a, b| {
+        same_key(a, b) && b.value.is_some_and(|value| a.id <= 9 * value)
+    }),
+    // The quotient fails for rows that the guard keeps from it.
+    ("a.value + b.value > a.value AND a.id < 90 // b.value", |a, b| {
+        a.value.is_some() && b.value.is_some_and(|b| b > 0 && a.id < 90 / b)
+    }),
 ];
 
 fn same_key(a: &Row, b: &Row) -> bool {
@@ -75,19 +86,58 @@ fn joins_agree_with_nested_loops() {
         [(20, Some(9)), (0, None)],
         [(1, None), (20, Some(2))],
     ] {
-        let (database, [left, right]) = (Database::new(), shape.map(|(len, keys)| random_rows(&mut rng, len, keys)));
-        add_table(&database, "a", &left);
-        add_table(&database, "b", &right);
+        let [left, right] = shape.map(|(len, keys)| random_rows(&mut rng, len, keys));
+        let ways = every_way(&left, &right);
         for (sql, expected) in CONDITIONS.into_iter().flat_map(|condition| cases(&left, &right, condition)) {
-            for strategy in ["streamed", "partitioned"] {
-                database.query(&format!("SET join_strategy = {strategy}"));
-                assert_eq!(
-                    sorted(lines(&database.query(&sql))),
-                    sorted(expected.clone()),
-                    "{strategy} {shape:?}: {sql}"
-                );
+            for (way, database) in &ways {
+                assert_eq!(sorted(lines(&database.query(&sql))), sorted(expected.clone()), "{way} {shape:?}: {sql}");
             }
         }
+    }
+}
+
+/// The tables `a` and `b` in a session for each way to run a join.
+fn every_way(left: &[Row], right: &[Row]) -> [(&'static str, Database); 3] {
+    let ways =
+        [("streamed", Database::new()), ("partitioned", Database::new()), ("in slices", Database::limited(6000))];
+    ways[1].1.query("SET join_strategy = partitioned");
+    for (_, database) in &ways {
+        add_table(database, "a", left);
+        add_table(database, "b", right);
+    }
+    ways
+}
+
+#[test]
+fn an_asof_join_finds_the_nearest_row() {
+    let mut rng = fastrand::Rng::with_seed(8);
+    let (left, right) = (random_rows(&mut rng, 200, Some(5)), random_rows(&mut rng, 30, Some(4)));
+    let ways = every_way(&left, &right);
+    for (op, allowed) in [(">=", -9..=0), (">", -9..=-1), ("<=", 0..=9), ("<", 1..=9)] {
+        let nearest = |a: &Row| {
+            let distances = right.iter().filter(|b| same_key(a, b)).filter_map(|b| Some(b.value? - a.value?));
+            Some(
+                a.value?
+                    + distances.filter(|distance| allowed.contains(distance)).min_by_key(|distance| distance.abs())?,
+            )
+        };
+        let expected = sorted(left.iter().map(|a| format!("{}|{}", a.id, text(nearest(a)))).collect());
+        let sql = format!("SELECT a.id, b.value FROM a ASOF LEFT JOIN b ON a.word = b.word AND a.value {op} b.value");
+        ways.iter()
+            .for_each(|(way, database)| assert_eq!(sorted(lines(&database.query(&sql))), expected, "{way}: {sql}"));
+    }
+}
+
+/// Nested loops would try forty billion pairs.
+#[test]
+fn range_joins_search_instead_of_looping() {
+    let database = Database::new();
+    for (condition, rows) in
+        [("a.n BETWEEN b.n - 1 AND b.n", "399999"), ("a.n >= b.n AND a.n * 2 < b.n * 2 + 3", "399999")]
+    {
+        let query =
+            database.query(&format!("SELECT count(*) FROM range(200000) a(n) JOIN range(200000) b(n) ON {condition}"));
+        assert_eq!((lines(&query), counter(&query, "rows in order")), (vec![rows.into()], 200_000));
     }
 }
 

@@ -33,7 +33,14 @@ pub struct Database {
 
 impl Database {
     pub fn new() -> Self {
-        Self { session: Session::builder().threads(3).build().unwrap(), folder: TempDir::new().unwrap() }
+        Self::limited(usize::MAX)
+    }
+
+    pub fn limited(bytes: usize) -> Self {
+        Self {
+            session: Session::builder().threads(3).memory_limit(bytes).build().unwrap(),
+            folder: TempDir::new().unwrap(),
+        }
     }
 
     pub fn add(&self, name: &str, columns: Vec<(&str, ArrayRef)>, group_rows: usize) {

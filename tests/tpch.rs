@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use rddql::Session;
+use rddql::rdd::Faults;
 
 use crate::support::{lines, write_parquet};
 
@@ -90,6 +91,15 @@ fn answers_without_the_optimizer() {
 #[test]
 fn answers_with_partitioned_joins() {
     check_answers(&on_parquet(2, "SET join_strategy = 'partitioned'"));
+}
+
+#[test]
+fn answers_with_spills_and_faults() {
+    let builder = Session::builder().threads(3).memory_limit(300_000);
+    let session = builder.inject_faults(Faults { seed: 1, probability: 0.01 }).build().unwrap();
+    session.attach(&*FOLDER).unwrap();
+    check_answers(&session);
+    assert!(session.context().bytes_spilled() > 0);
 }
 
 #[test]

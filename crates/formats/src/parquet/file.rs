@@ -15,11 +15,12 @@ use rddql_expr::{Result, Type};
 
 use super::pages::Codec;
 use super::plain::Layout;
-use super::source::Source;
+use super::source::{Source, Version};
 
 /// The file itself is not kept open, as a table may have more files than a process may have descriptors.
 pub(super) struct ParquetFile {
     pub path: PathBuf,
+    pub version: Version,
     pub metadata: ArrowReaderMetadata,
     pub columns: Vec<(String, Type)>,
     /// For each column that is neither nested nor repeated.
@@ -71,7 +72,7 @@ impl ParquetFile {
             }
         }
         let columns = fields.iter().map(|field| Ok((field.name().clone(), Type::from_arrow(field.data_type())?)));
-        Ok(Self { columns: columns.collect::<Result<_>>()?, path, metadata, leaves })
+        Ok(Self { columns: columns.collect::<Result<_>>()?, path, version: source.version, metadata, leaves })
     }
 
     pub fn groups(&self) -> usize {

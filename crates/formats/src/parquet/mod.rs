@@ -136,14 +136,27 @@ struct Rows {
 
 impl Split for Rows {
     fn read(&self) -> Result<Batches> {
-        let source = Source::open(&self.file.path)?;
-        self.scan.run(self.rows.clone(), &self.filters, |column| -> Result<Box<dyn ColumnReader>> {
-            if let Some(chunk) = self.file.decodable(self.group, column) {
-                return Ok(Box::new(reader::ChunkReader::new(source.clone(), chunk, self.scan.clone())));
-            }
-            self.scan.counters.add(Counter::FallbackChunks, 1);
-            Ok(Box::new(fallback::ArrowReader::new(source.clone(), &self.file, self.group, column, self.rows.clone())?))
-        })
+        let (source, version) = (Source::open(&self.file.path)?, self.file.version);
+        source.check(version)?;
+        let mut batches =
+            self.scan.run(self.rows.clone(), &self.filters, |column| -> Result<Box<dyn ColumnReader>> {
+                if let Some(chunk) = self.file.decodable(self.group, column) {
+                    return Ok(Box::new(reader::ChunkReader::new(source.clone(), chunk, self.scan.clone())));
+                }
+                self.scan.counters.add(Counter::FallbackChunks, 1);
+                Ok(Box::new(fallback::ArrowReader::new(
+                    source.clone(),
+                    &self.file,
+                    self.group,
+                    column,
+                    self.rows.clone(),
+                )?))
+            })?;
+        // Checking after each read keeps rows of a newer file from ever being given.
+        Ok(Box::new(std::iter::from_fn(move || {
+            let batch = batches.next()?;
+            Some(source.check(version).and(batch))
+        })))
     }
 }
 

@@ -4,6 +4,7 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
@@ -18,18 +19,39 @@ use super::damaged;
 pub(super) struct Source {
     file: Arc<File>,
     path: Arc<Path>,
+    pub version: Version,
+}
+
+/// What tells one state of a file from another.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Version {
     len: u64,
+    inode: u64,
+    modified: (i64, i64),
+}
+
+impl Version {
+    fn of(file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self { len: metadata.len(), inode: metadata.ino(), modified: (metadata.mtime(), metadata.mtime_nsec()) })
+    }
 }
 
 impl Source {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = |file: File| Ok(Self { len: file.metadata()?.len(), file: Arc::new(file), path: path.into() });
+        let open = |file: File| Ok(Self { version: Version::of(&file)?, file: Arc::new(file), path: path.into() });
         File::open(path).and_then(open).map_err(|source| Error::Io { path: path.into(), source })
+    }
+
+    /// Fails if the file is no longer the one whose footer was read.
+    pub fn check(&self, expected: Version) -> Result<()> {
+        let is_same = Version::of(&self.file).map_err(|error| self.blame(error))? == expected;
+        if is_same { Ok(()) } else { Err(self.reject("it changed during the query")) }
     }
 
     /// Appends `len` bytes from `offset` to `buffer`, without zeroing it first.
     pub fn read(&self, offset: u64, len: usize, buffer: &mut Vec<u8>) -> io::Result<()> {
-        if offset.saturating_add(len as u64) > self.len {
+        if offset.saturating_add(len as u64) > self.version.len {
             return Err(damaged("it ends too early"));
         }
         buffer.reserve(len);
@@ -72,7 +94,7 @@ impl Source {
 
 impl Length for Source {
     fn len(&self) -> u64 {
-        self.len
+        self.version.len
     }
 }
 
