@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rddql::Session;
+
 use crate::support::{Database, counter, ints, lines, sorted, text, texts};
 
 /// Groups by `keys` as integers, as text, and as both. The integers must be found by `method`.
@@ -22,7 +24,9 @@ fn check(keys: Vec<Option<i64>>, group_rows: usize, method: &str) {
     };
     let expected = sorted(groups.iter().map(line).collect());
 
-    let (database, words) = (Database::new(), texts(keys.iter().map(|key| key.map(|key| key.to_string()))));
+    // Several threads would each take a part of a lone row group.
+    let database = Database::with(Session::builder().threads(if group_rows == keys.len() { 1 } else { 3 }));
+    let words = texts(keys.iter().map(|key| key.map(|key| key.to_string())));
     database.add("t", vec![("number", ints(keys)), ("word", words), ("v", ints(values))], group_rows);
     for (shown, by) in [("number", "number"), ("word", "word"), ("number", "word, number")] {
         let aggregates = "count(*), count(v), sum(v), min(v) FILTER (WHERE v % 2 = 0)";

@@ -15,7 +15,8 @@ fn numbers(len: i64) -> Database {
 
 #[test]
 fn batches_have_the_declared_schema() {
-    let query = numbers(3).query("SELECT n * 1.50 AS price, DATE '2024-02-29' AS day, word FROM t");
+    let database = numbers(3);
+    let query = database.query("SELECT n * 1.50 AS price, DATE '2024-02-29' AS day, word FROM t");
     let batches = query.collect().unwrap();
     let types: Vec<&DataType> = batches[0].columns().iter().map(|column| column.data_type()).collect();
     assert_eq!(types, [&DataType::Decimal128(22, 2), &DataType::Date32, &DataType::Utf8View]);

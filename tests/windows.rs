@@ -86,8 +86,13 @@ fn check(database: &Database, len: i64, parts: i64, frames: usize) {
                 "GROUPS" => groups.collect(),
                 _ => rows.iter().map(|row| row.key.unwrap_or(i64::MAX / 2)).collect(),
             };
+            // A NULL is no distance from other NULLs, and any distance from it is NULL again.
+            let bounds = |own: usize| {
+                bounds.map(|bound| bound.map(|by| if units == "RANGE" && rows[own].key.is_none() { 0 } else { by }))
+            };
             expected.extend(
-                (0..rows.len()).map(|own| (rows[own].id, results(&frame(rows, &places, own, bounds.into(), exclude)))),
+                (0..rows.len())
+                    .map(|own| (rows[own].id, results(&frame(rows, &places, own, bounds(own).into(), exclude)))),
             );
         }
         expected.sort();

@@ -153,7 +153,7 @@ impl<B: Data> Blocks<B> {
             let splitter = &whole.outputs.splitter;
             let mut writer = Writer::new(splitter, Some(buckets), task)?;
             whole.read(task).try_for_each(|blocks| writer.push(None, blocks?))?;
-            writer.finish()?.into_iter().map(|run| run.into_buckets(splitter, buckets, task)).collect()
+            Run::all_split(writer.finish()?, splitter, buckets, task)
         };
         let outputs = Outputs::new(vec![split(0, task)?], self.outputs.splitter.clone(), Some(Box::new(split)));
         let bucket = |bucket| {

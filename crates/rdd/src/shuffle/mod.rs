@@ -70,7 +70,7 @@ pub trait Combiner: Send + Sync + 'static {
         None
     }
 
-    /// Sends equal keys to the same bucket, in their order.
+    /// Sends equal keys to the same bucket, in their order. The pieces should come by ascending bucket.
     fn split(&self, blocks: Vec<Self::Block>, buckets: Buckets) -> Result<Pieces<Self::Block>>;
 
     /// The result for the keys of some blocks.
@@ -115,6 +115,9 @@ impl<T: Send + 'static> Rdd<T> {
     }
 }
 
+/// The partitions that a task claimed, and what it made of them.
+type MapTask<B> = (Vec<usize>, Vec<Run<B>>);
+
 struct MapSide<C: Combiner> {
     parent: Rdd<C::In>,
     combiner: Arc<C>,
@@ -148,21 +151,19 @@ impl<C: Combiner> MapSide<C> {
         Meter::new(&task.metrics).time(|| writer.finish())
     }
 
-    /// The blocks of tasks that claimed these partitions. `split` says whether all of them must be in buckets.
-    fn outputs(self: &Arc<Self>, tasks: Vec<(Vec<usize>, Vec<Run<C::Block>>)>, split: bool) -> Arc<Outputs<C::Block>> {
+    /// The blocks of some tasks. `split` says whether all of them must be in buckets.
+    fn outputs(self: &Arc<Self>, tasks: Vec<MapTask<C::Block>>, split: bool) -> Arc<Outputs<C::Block>> {
         let ((claims, runs), map_side): ((Vec<_>, _), _) = (tasks.into_iter().unzip(), self.clone());
         let recompute = move |output: usize, task: &Task| {
             let runs = map_side.run(&mut claims[output].iter().copied(), task)?;
-            runs.into_iter().map(|run| map_side.split_late(run, split, task)).collect()
+            if split { map_side.split_late(runs, task) } else { Ok(runs) }
         };
         Outputs::new(runs, self.splitter.clone(), self.is_repeatable.then(|| Box::new(recompute) as _))
     }
 
-    fn split_late(&self, run: Run<C::Block>, split: bool, task: &Task) -> Result<Run<C::Block>> {
-        match self.buckets.filter(|_| split) {
-            Some(buckets) => run.into_buckets(&self.splitter, buckets, task),
-            None => Ok(run),
-        }
+    fn split_late(&self, runs: Vec<Run<C::Block>>, task: &Task) -> Result<Vec<Run<C::Block>>> {
+        let Some(buckets) = self.buckets else { return Ok(runs) };
+        Meter::new(&task.metrics).time(|| Run::all_split(runs, &self.splitter, buckets, task))
     }
 }
 
@@ -203,14 +204,9 @@ impl<C: Combiner> Operator<C::Out> for Shuffled<C> {
             let runs = map_side.run(claims, &task.within(job))?;
             Ok((claims.claimed.clone(), runs))
         })?;
-        let mut meter = Meter::new(&task.metrics);
         let whole = route::whole_runs(&all_runs(&tasks), &combiner.reducers(), combiner.keeps_order(), task);
         if whole.is_none() {
-            let counts: Vec<usize> = tasks.iter().map(|(_, runs)| runs.len()).collect();
-            let runs = tasks.iter_mut().flat_map(|(_, runs)| std::mem::take(runs));
-            let mut runs =
-                meter.time(|| task.map_parallel(runs, |run| map_side.split_late(run, true, task)))?.into_iter();
-            tasks.iter_mut().zip(counts).for_each(|((_, own), count)| own.extend(runs.by_ref().take(count)));
+            tasks = task.map_parallel(tasks, |(claimed, runs)| Ok((claimed, map_side.split_late(runs, task)?)))?;
         }
         let is_split = whole.is_none();
         let reducers = whole.unwrap_or_else(|| route::buckets(&all_runs(&tasks), &combiner.reducers(), task));
@@ -226,7 +222,7 @@ impl<C: Combiner> Operator<C::Out> for Shuffled<C> {
 }
 
 /// Each run's place among the tasks' runs, with what it holds.
-fn all_runs<B>(tasks: &[(Vec<usize>, Vec<Run<B>>)]) -> Vec<((usize, usize), &writer::Contents)> {
+fn all_runs<B>(tasks: &[MapTask<B>]) -> Vec<((usize, usize), &writer::Contents)> {
     let of_task = |output, runs| (0..).zip(runs).map(move |(run, each): (_, &Run<B>)| ((output, run), &each.contents));
     (0..).zip(tasks).flat_map(|(output, (_, runs))| of_task(output, runs)).collect()
 }

@@ -49,11 +49,14 @@ impl<B: Data> Run<B> {
         Self::new(vec![blocks], None, key_range, codec, task)
     }
 
-    /// A run of pieces that each have their bucket.
-    pub fn of_pieces(mut pieces: Pieces<B>, codec: Codec<B>, task: &Task) -> Result<Self> {
-        pieces.sort_by_key(|(bucket, _)| *bucket);
-        let (buckets, parts) = pieces.into_iter().unzip();
-        Self::new(parts, Some(buckets), None, codec, task)
+    /// Splits blocks. A new run starts wherever the pieces' buckets do not ascend, so that readers keep their order.
+    fn split(blocks: Vec<B>, splitter: &Splitter<B>, buckets: Buckets, task: &Task) -> Result<Vec<Self>> {
+        let (mut pieces, mut runs) = ((splitter.split)(blocks, buckets)?, Vec::new());
+        while let Some(len) = pieces.chunk_by(|a, b| a.0 < b.0).next().map(<[_]>::len) {
+            let (buckets, parts) = pieces.drain(..len).unzip();
+            runs.push(Self::new(parts, Some(buckets), None, splitter.codec, task)?);
+        }
+        Ok(runs)
     }
 
     fn new(
@@ -70,13 +73,17 @@ impl<B: Data> Run<B> {
         })
     }
 
-    pub fn into_buckets(self, splitter: &Splitter<B>, buckets: Buckets, task: &Task) -> Result<Self> {
-        if self.contents.buckets.is_some() {
-            return Ok(self);
+    /// The runs, with those that are whole split.
+    pub fn all_split(runs: Vec<Self>, splitter: &Splitter<B>, buckets: Buckets, task: &Task) -> Result<Vec<Self>> {
+        let mut split = Vec::new();
+        for run in runs {
+            task.check_cancelled()?;
+            match run.contents.buckets {
+                Some(_) => split.push(run),
+                None => split.extend(Self::split(run.stored.take(0)?.ok_or(Error::Lost)?, splitter, buckets, task)?),
+            }
         }
-        let blocks = self.stored.take(0)?.ok_or(Error::Lost)?;
-        drop(self);
-        Self::of_pieces((splitter.split)(blocks, buckets)?, splitter.codec, task)
+        Ok(split)
     }
 }
 
@@ -124,7 +131,7 @@ impl<'a, B: Data> Writer<'a, B> {
         match self.buckets {
             _ if blocks.is_empty() => {}
             Some(buckets) if self.size.rows > SMALL_ROWS || self.is_large() => {
-                self.runs.push(Run::of_pieces((self.splitter.split)(blocks, buckets)?, codec, self.task)?);
+                self.runs.extend(Run::split(blocks, self.splitter, buckets, self.task)?);
             }
             _ => self.runs.push(Run::whole(blocks, None, codec, self.task)?),
         }
