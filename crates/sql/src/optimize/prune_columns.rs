@@ -128,4 +128,11 @@ fn prune(plan: &mut Plan, mut needed: Columns, demands: &mut HashMap<u32, Column
     }
     needed.include(plan.exprs());
     plan.inputs_mut().into_iter().for_each(|input| prune(input, needed.clone(), demands));
+    if let Plan::Join(join) = plan
+        && join.kind == JoinKind::Inner
+        && join.exprs().next().is_none()
+        && *join.right == Plan::unit()
+    {
+        *plan = join.left.take();
+    }
 }

@@ -36,5 +36,5 @@ WHERE EXISTS (SELECT 1 FROM shop s WHERE town_id = t.town_id
 -- Each arm of a correlated union is joined with the domain.
 SELECT name, id FROM town t, LATERAL (SELECT shop_id AS id FROM shop WHERE town_id = t.zone UNION ALL SELECT t.zone) x
 
--- A subquery in the condition of an outer join filters the optional side.
+-- A subquery in the condition of an outer join is joined to the side that it reads.
 SELECT code, name FROM shop s LEFT JOIN town t ON s.town_id = t.town_id AND zone IN (SELECT units FROM sale)
