@@ -3,6 +3,7 @@
 mod configurations;
 mod groups;
 mod joins;
+mod library;
 mod limits;
 mod memory;
 mod parameters;

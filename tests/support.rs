@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use rddql::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use rddql::{Query, Session};
+use rddql::{Query, Session, SessionBuilder};
 use tempfile::TempDir;
 
 pub fn write_parquet(path: &Path, batches: &[RecordBatch], group_rows: usize) {
@@ -37,10 +37,11 @@ impl Database {
     }
 
     pub fn limited(bytes: usize) -> Self {
-        Self {
-            session: Session::builder().threads(3).memory_limit(bytes).build().unwrap(),
-            folder: TempDir::new().unwrap(),
-        }
+        Self::with(Session::builder().threads(3).memory_limit(bytes))
+    }
+
+    pub fn with(builder: SessionBuilder) -> Self {
+        Self { session: builder.build().unwrap(), folder: TempDir::new().unwrap() }
     }
 
     pub fn add(&self, name: &str, columns: Vec<(&str, ArrayRef)>, group_rows: usize) {

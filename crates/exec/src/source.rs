@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rddql_expr::{Batch, ColumnId, Field, Type};
-use rddql_formats::{Scan, ScanRequest, Segment, Table};
+use rddql_formats::{Batches, Scan, ScanRequest, Segment, Table};
 use rddql_rdd::{Codec, Context, Measure, Rdd, Result, Step, StorageLevel};
 
 use crate::{BATCHES, batches, chunks, step};
@@ -35,13 +35,15 @@ pub enum Source {
     Stored(Arc<dyn Table>),
     /// Held in the cache, dictionary-coded and narrow.
     Loaded(Rdd<Arc<Segment>>),
+    /// A user's RDD.
+    Computed(Rdd<Batch>),
 }
 
 impl Source {
-    /// All of `table` as a cached RDD. The first job that reads it loads it.
-    pub fn segments(context: &Context, table: Arc<dyn Table>) -> Rdd<Arc<Segment>> {
-        let scan = whole_scan(table.columns());
-        let rows = Self::Stored(table).scan(context, step("scan", ""), move || scan.clone());
+    /// All the rows, which have these columns, as a cached RDD. The first job that reads it loads it.
+    pub fn segments(self, context: &Context, columns: &[(String, Type)]) -> Rdd<Arc<Segment>> {
+        let scan = whole_scan(columns);
+        let rows = self.scan(context, step("scan", ""), move || scan.clone());
         Self::encode(&rows).persist_with(StorageLevel::MemoryAndDisk, SEGMENTS)
     }
 
@@ -80,13 +82,23 @@ impl Source {
                     |split, _| Ok(chunks(split.read()?)),
                 )
             }
-            Self::Loaded(segments) => segments.transform(step, move |_, segments, _| {
-                let scan = scan();
-                let read = segments.flatten_ok().map(move |segment| Ok(segment?.scan(&scan)?));
-                Ok(chunks(read.flatten_ok().map(|batch: Result<_>| Ok::<_, rddql_rdd::Failure>(batch??))))
-            }),
+            Self::Loaded(segments) => scan_each(&segments, step, scan, |segment, scan| segment.scan(scan)),
+            Self::Computed(rows) => scan_each(&rows, step, scan, |batch, scan| scan.over(batch)),
         }
     }
+}
+
+fn scan_each<T: Send + 'static>(
+    parts: &Rdd<T>,
+    step: Step<Batch>,
+    scan: impl Fn() -> Arc<Scan> + Send + Sync + 'static,
+    read: fn(T, &Arc<Scan>) -> rddql_expr::Result<Batches>,
+) -> Rdd<Batch> {
+    parts.transform(step, move |_, parts, _| {
+        let scan = scan();
+        let read = parts.flatten_ok().map(move |part| Ok(read(part?, &scan)?));
+        Ok(chunks(read.flatten_ok().map(|batch: Result<_>| Ok::<_, rddql_rdd::Failure>(batch??))))
+    })
 }
 
 /// A scan of every row and column.

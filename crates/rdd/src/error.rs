@@ -83,7 +83,7 @@ pub(crate) fn transient(what: &'static str) -> Failure {
 }
 
 /// Runs `work`, and turns a panic into an error so that the context stays usable.
-pub(crate) fn catching_panics<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+pub fn catching_panics<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     let message = |panic: &(dyn Any + Send)| {
         let literal = panic.downcast_ref::<&str>().map(ToString::to_string);
         literal.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default()

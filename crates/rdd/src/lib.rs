@@ -42,7 +42,7 @@ pub use api::{Accumulator, Elements, Key, Number, Stats};
 pub use broadcast::{Broadcast, Gathered, concatenated};
 pub use cogroup::{CoGroup, GroupedRows, GroupedSide, JoinStrategy, Pass, Side};
 pub use context::{Cancellation, Config, Context, Task};
-pub use error::{Error, Failure, Result};
+pub use error::{Error, Failure, Result, catching_panics};
 pub use faults::Faults;
 pub(crate) use lineage::DependencyKind;
 pub use lineage::Step;

@@ -9,14 +9,18 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rddql_exec::{MemoryTable, Source, Sources};
-use rddql_expr::{ColumnStatistics, Error, Result, Type, Value};
+use rddql_expr::function::UserFunction;
+use rddql_expr::{Batch, ColumnStatistics, Error, Result, Type, Value};
 use rddql_formats::Table;
-use rddql_rdd::Context;
+use rddql_rdd::{Context, Rdd};
 use rddql_sql::{Catalog, ColumnDefinition, IfExists, Plan, TableInfo, View};
 
 use crate::Query;
 use crate::query::{Output, Planned};
 use crate::settings::Settings;
+
+/// An RDD is taken to be large, so that a join streams it past a table that is known to be smaller.
+const ASSUMED_ROWS: u64 = 10_000_000;
 
 /// Where a named table's rows are kept.
 #[derive(Clone)]
@@ -26,6 +30,7 @@ pub(crate) enum Origin {
     /// Made by `CREATE TABLE`. The definitions are shared by all its versions, and by no other table.
     Created(Arc<MemoryTable>, Arc<[ColumnDefinition]>),
     View(View),
+    Rdd(Rdd<Batch>, Arc<[(String, Type)]>),
 }
 
 #[derive(Clone)]
@@ -39,33 +44,39 @@ struct Entry {
 /// A table's description, with where its rows are read from.
 #[derive(Clone)]
 pub(crate) struct Opened {
-    pub table: Arc<dyn Table>,
+    columns: Arc<[(String, Type)]>,
+    /// What knows its size and statistics, if anything does.
+    table: Option<Arc<dyn Table>>,
     pub source: Source,
     pub definitions: Option<Arc<[ColumnDefinition]>>,
 }
 
-/// The tables by their lower-case names.
+/// The tables and the user's functions, by their lower-case names.
 #[derive(Clone, Default)]
-pub(crate) struct Tables(BTreeMap<String, Entry>);
+pub(crate) struct Tables {
+    entries: BTreeMap<String, Entry>,
+    pub functions: HashMap<String, Arc<UserFunction>>,
+}
 
 impl Tables {
     pub fn register(&mut self, name: &str, origin: Origin) -> Result<()> {
-        if let Some(known) = self.0.get(&name.to_lowercase()) {
+        if let Some(known) = self.entries.get(&name.to_lowercase()) {
             let [old, new] = [&known.origin, &origin].map(|origin| match origin {
                 Origin::Path(path) => path.display().to_string(),
-                Origin::Generated(_) => "the built-in TPC-H table".into(),
+                Origin::Generated(_) => "a built-in or registered table".into(),
+                Origin::Rdd(..) => "an RDD".into(),
                 Origin::Created(..) => "a created table".into(),
                 Origin::View(_) => "a view".into(),
             });
             return Err(Error::invalid(format_args!("{old} and {new} would both be the table \"{name}\"")));
         }
-        self.0.insert(name.to_lowercase(), Entry { name: name.into(), origin, cached: None });
+        self.entries.insert(name.to_lowercase(), Entry { name: name.into(), origin, cached: None });
         Ok(())
     }
 
     /// Whether `CREATE` should go on to make a table or view of this name.
     pub fn admits(&self, name: &str, is_view: bool, if_exists: IfExists) -> Result<bool> {
-        let Some(known) = self.0.get(&name.to_lowercase()) else { return Ok(true) };
+        let Some(known) = self.entries.get(&name.to_lowercase()) else { return Ok(true) };
         let is_same_kind = matches!(known.origin, Origin::View(_)) == is_view;
         let kind = if is_view == is_same_kind { "view" } else { "table" };
         let hint = match if_exists {
@@ -79,19 +90,19 @@ impl Tables {
 
     pub fn create(&mut self, name: &str, origin: Origin, if_exists: IfExists) -> Result<()> {
         if self.admits(name, matches!(origin, Origin::View(_)), if_exists)? {
-            self.0.insert(name.to_lowercase(), Entry { name: name.into(), origin, cached: None });
+            self.entries.insert(name.to_lowercase(), Entry { name: name.into(), origin, cached: None });
         }
         Ok(())
     }
 
     /// Forgets a name. No file is touched.
     pub fn remove(&mut self, name: &str) {
-        self.0.remove(&name.to_lowercase());
+        self.entries.remove(&name.to_lowercase());
     }
 
     /// The rows of a created table, if it is still the one that has these definitions.
     pub fn rows_mut(&mut self, name: &str, definitions: &Arc<[ColumnDefinition]>) -> Result<&mut MemoryTable> {
-        match self.0.get_mut(&name.to_lowercase()).map(|entry| &mut entry.origin) {
+        match self.entries.get_mut(&name.to_lowercase()).map(|entry| &mut entry.origin) {
             Some(Origin::Created(table, own)) if Arc::ptr_eq(own, definitions) => Ok(Arc::make_mut(table)),
             _ => Err(Error::invalid(format_args!("the table \"{name}\" was dropped while the statement ran"))),
         }
@@ -99,7 +110,7 @@ impl Tables {
 
     pub fn set_cached(&mut self, name: &str, cached: Option<Opened>) -> Result<()> {
         let unnamed = || Error::invalid(format_args!("only a named table can be cached, and \"{name}\" is a path"));
-        self.0.get_mut(&name.to_lowercase()).ok_or_else(unnamed)?.cached = cached;
+        self.entries.get_mut(&name.to_lowercase()).ok_or_else(unnamed)?.cached = cached;
         Ok(())
     }
 }
@@ -125,7 +136,7 @@ impl Snapshot {
 
     /// The table with this name, or else at this path.
     fn find(&self, name: &str) -> Result<Option<Opened>> {
-        let entry = self.tables.0.get(&name.to_lowercase());
+        let entry = self.tables.entries.get(&name.to_lowercase());
         let key = entry.map_or(name, |entry| &entry.name);
         let mut opened = self.opened.lock();
         if let Some(known) = entry.and_then(|entry| entry.cached.as_ref()).or(opened.get(key)) {
@@ -138,12 +149,25 @@ impl Snapshot {
                 table.clone()
             }
             Some(Origin::View(_)) => return Ok(None),
+            Some(Origin::Rdd(rows, columns)) => {
+                return Ok(Some(Opened {
+                    columns: columns.clone(),
+                    table: None,
+                    source: Source::Computed(rows.clone()),
+                    definitions,
+                }));
+            }
             Some(Origin::Generated(table)) => table.clone(),
             Some(Origin::Path(path)) => rddql_formats::open(path)?,
             None if name.contains(['.', '/', '\\', '*']) => rddql_formats::open(Path::new(name))?,
             None => return Ok(None),
         };
-        let table = Opened { source: Source::Stored(table.clone()), table, definitions };
+        let table = Opened {
+            columns: table.columns().into(),
+            table: Some(table.clone()),
+            source: Source::Stored(table),
+            definitions,
+        };
         Ok(Some(opened.entry(key.into()).or_insert(table).clone()))
     }
 
@@ -158,11 +182,15 @@ impl Catalog for Snapshot {
     }
 
     fn view(&self, name: &str) -> Option<View> {
-        if let Origin::View(view) = &self.tables.0.get(&name.to_lowercase())?.origin {
+        if let Origin::View(view) = &self.tables.entries.get(&name.to_lowercase())?.origin {
             Some(view.clone())
         } else {
             None
         }
+    }
+
+    fn function(&self, name: &str) -> Option<Arc<UserFunction>> {
+        self.tables.functions.get(name).cloned()
     }
 
     fn evaluate(&self, plan: Plan) -> Result<Vec<Vec<Value>>> {
@@ -170,7 +198,7 @@ impl Catalog for Snapshot {
     }
 
     fn table_names(&self) -> Vec<String> {
-        self.tables.0.values().map(|entry| entry.name.clone()).collect()
+        self.tables.entries.values().map(|entry| entry.name.clone()).collect()
     }
 }
 
@@ -182,15 +210,15 @@ impl Sources for Snapshot {
 
 impl TableInfo for Opened {
     fn columns(&self) -> &[(String, Type)] {
-        self.table.columns()
+        &self.columns
     }
 
     fn rows(&self) -> u64 {
-        self.table.rows()
+        self.table.as_ref().map_or(ASSUMED_ROWS, |table| table.rows())
     }
 
     fn statistics(&self, column: usize) -> ColumnStatistics {
-        self.table.statistics(column)
+        self.table.as_ref().map(|table| table.statistics(column)).unwrap_or_default()
     }
 
     fn definitions(&self) -> Option<&[ColumnDefinition]> {

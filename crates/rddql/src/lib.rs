@@ -7,14 +7,22 @@
 //! assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 5);
 //! # Ok::<(), rddql::Error>(())
 //! ```
+//!
+//! A [`Session`] holds tables and runs SQL, which gives a lazy [`Query`]. Its [context](Session::context) makes the
+//! [`Rdd`](rdd::Rdd)s of Spark's API, and [`Query::rdd`] and [`Session::register_rdd`] go from one to the other.
+#![warn(missing_docs)]
 
+mod batches;
 mod catalog;
+mod functions;
 mod query;
 mod session;
 mod settings;
 mod statement;
+mod typed;
 
 pub use arrow;
+pub use functions::Aggregate;
 pub use query::Query;
 pub use rddql_expr::{Error, Position, Result, Span, Type, Value};
 pub use rddql_rdd as rdd;

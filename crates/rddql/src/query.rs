@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use itertools::{Either, Itertools};
 use rddql_expr::{Batch, Column, Error, Result, Type, Value};
 use rddql_rdd::{Cancellation, Rdd, Stages};
 use rddql_sql::{Parameter, Parameters, ParsedStatement, Plan};
 
+use crate::batches::to_arrow;
 use crate::catalog::Snapshot;
 use crate::{Session, job_error};
 
@@ -112,13 +113,7 @@ impl Query {
     /// Runs the query, a few batches ahead of the reader. Dropping the iterator stops it.
     pub fn stream(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let (schema, columns) = (self.schema(), self.columns.clone());
-        Ok(self.batches()?.map(move |batch| {
-            let batch = batch?;
-            let arrays =
-                batch.columns().iter().zip(&columns).map(|(column, (_, ty))| column.to_arrow(ty)).try_collect()?;
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.len()));
-            Ok(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?)
-        }))
+        Ok(self.batches()?.map(move |batch| to_arrow(&batch?, &columns, &schema)))
     }
 
     /// Runs the query and keeps the whole result.
@@ -141,6 +136,11 @@ impl Query {
         self.cancellation.clone()
     }
 
+    /// About how much of the work is done, from 0 to 1. Another thread may ask while the query runs.
+    pub fn progress(&self) -> f64 {
+        self.stages().progress()
+    }
+
     /// The logical plan, then the lineage by stage, as `EXPLAIN` shows them.
     pub fn explain(&self) -> String {
         format!("Logical plan\n{}\nLineage\n{}", self.planned.plan, self.stages())
@@ -154,7 +154,15 @@ impl Query {
     /// The optimized plan, for [`Session::query_from_bytes`](crate::Session::query_from_bytes) in this version.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.check_bound()?;
-        postcard::to_stdvec(&(&self.planned.plan, &self.planned.names)).map_err(Error::internal)
+        // Closures are all that a plan can hold and not write.
+        let holds_closure = |_| Error::unsupported("sending a function defined in Rust to another process");
+        postcard::to_stdvec(&(&self.planned.plan, &self.planned.names)).map_err(holds_closure)
+    }
+
+    /// The rows of a query, to build on.
+    pub(crate) fn lineage(&self) -> Result<&Rdd<Batch>> {
+        self.check_bound()?;
+        if self.is_explanation() { Err(Error::unsupported("EXPLAIN as an RDD")) } else { Ok(&self.lineage) }
     }
 
     fn run(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::RwLock;
+use rddql_expr::function::UserFunction;
 use rddql_expr::{Error, Result};
 use rddql_rdd::{Config, Context, Faults};
 use rddql_sql::Parameters;
@@ -74,6 +75,7 @@ impl Session {
         Self::builder().build()
     }
 
+    /// Chooses the threads, the memory limit or where to spill.
     pub fn builder() -> SessionBuilder {
         SessionBuilder(Config { memory_limit: default_memory_limit(), ..Config::default() })
     }
@@ -128,6 +130,10 @@ impl Session {
     pub(crate) fn snapshot(&self) -> Snapshot {
         let state = self.state.read();
         Snapshot::new(state.tables.clone(), state.settings, self.context.clone())
+    }
+
+    pub(crate) fn add_function(&self, function: UserFunction) {
+        Arc::make_mut(&mut self.state.write().tables).functions.insert(function.name.clone(), Arc::new(function));
     }
 
     pub(crate) fn set(&self, name: &str, value: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rddql_exec::{MemoryTable, Part, Source};
 use rddql_expr::{Error, Result};
-use rddql_sql::{ColumnDefinition, Parameters, ParsedStatement, Statement};
+use rddql_sql::{ColumnDefinition, Parameters, ParsedStatement, Statement, TableInfo};
 
 use crate::catalog::{Opened, Origin, Snapshot};
 use crate::query::{Output, Planned};
@@ -53,12 +53,14 @@ impl Session {
     }
 
     /// A table that is loaded or created is in memory already.
-    fn cache(&self, name: &str, opened: Opened) -> Result<()> {
-        let Opened { table, source: Source::Stored(stored), definitions: None } = opened else { return Ok(()) };
-        let segments = Source::segments(self.context(), stored);
+    fn cache(&self, name: &str, mut opened: Opened) -> Result<()> {
+        if opened.definitions.is_some() || matches!(opened.source, Source::Loaded(_)) {
+            return Ok(());
+        }
+        let segments = opened.source.clone().segments(self.context(), opened.columns());
         segments.count().map_err(job_error)?;
-        let loaded = Opened { table, source: Source::Loaded(segments), definitions: None };
-        self.change_tables(|tables| tables.set_cached(name, Some(loaded)))
+        opened.source = Source::Loaded(segments);
+        self.change_tables(|tables| tables.set_cached(name, Some(opened)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rddql_expr::function::UserFunction;
 use rddql_expr::{ColumnStatistics, Result, Type, Value};
 use sqlparser::ast;
 
@@ -17,6 +18,11 @@ pub trait Catalog {
 
     /// The name of every table and view.
     fn table_names(&self) -> Vec<String>;
+
+    /// The function that the user has defined under this lower-case name.
+    fn function(&self, _name: &str) -> Option<Arc<UserFunction>> {
+        None
+    }
 
     /// Runs a small query that the shape of a plan depends on, such as the values of a `PIVOT`.
     fn evaluate(&self, plan: Plan) -> Result<Vec<Vec<Value>>>;

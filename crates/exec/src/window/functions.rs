@@ -1,5 +1,6 @@
 //! The window functions: ranks, shifts and picks. Aggregates are in [`super::aggregate`].
 
+use std::iter::once;
 use std::ops::Range;
 
 use rddql_expr::{Batch, Column, Error, Evaluator, Expr};
@@ -91,9 +92,9 @@ impl Computer {
                     None => NONE,
                     Some(0) => row,
                     Some(offset) if (offset < 0) == *backwards => {
-                        counted.nth([row + 1..all.end], offset.unsigned_abs(), false)
+                        counted.nth(once(row + 1..all.end), offset.unsigned_abs(), false)
                     }
-                    Some(offset) => counted.nth([all.start..row], offset.unsigned_abs(), true),
+                    Some(offset) => counted.nth(once(all.start..row), offset.unsigned_abs(), true),
                 };
                 let targets = Vec::from_iter(rows().zip(counts(&args[0])).map(target));
                 let found = reader.gather(self.column, &value.ty(), &targets)?;

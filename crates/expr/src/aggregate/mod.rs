@@ -18,6 +18,7 @@ mod tally;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use arrow::buffer::NullBuffer;
 use itertools::Itertools;
@@ -25,7 +26,7 @@ use serde::{Deserialize, Serialize};
 use sliding::Slide;
 pub use sliding::Sliding;
 
-use crate::function::{Signature, Types, signature};
+use crate::function::{Body, Signature, Types, UserFunction, signature};
 use crate::{Column, Error, Expr, Lists, Result, SortKey, Type, Value, simd};
 
 /// Up to this many groups, a SIMD pass for each group is faster than one pass that scatters.
@@ -167,9 +168,32 @@ pub struct AggregateCall {
     /// Where it can, the planner turns this into a grouping of its own, which runs in parallel even for one group.
     pub distinct: bool,
     pub ty: Type,
+    pub user: Option<Arc<UserFunction>>,
 }
 
+/// Stands for every function of a user's. Its rows come in the input's order, since it may depend on that.
+pub(crate) static USER_ENTRY: Aggregate =
+    Aggregate::new("", Signature::Derived(|_| None), |call| match call.user.as_deref().map(|user| &user.body) {
+        Some(Body::Aggregate(create)) => create(),
+        _ => unreachable!("the call is of a user's aggregate"),
+    })
+    .order_sensitive()
+    .keeping_nulls();
+
 impl AggregateCall {
+    pub(crate) fn of(function: &'static Aggregate, args: Vec<Expr>, ty: Type) -> Self {
+        Self {
+            function,
+            args,
+            parameters: Vec::new(),
+            order: Vec::new(),
+            filter: None,
+            distinct: false,
+            ty,
+            user: None,
+        }
+    }
+
     /// A call of the function with this lower-case name, by the overload that suits `args` best.
     pub fn new(name: &str, args: Vec<Expr>) -> Result<Self> {
         let own_name = aggregates().find(|entry| entry.aliases.contains(&name)).map_or(name, |entry| entry.name);
@@ -181,7 +205,7 @@ impl AggregateCall {
         };
         let parameters =
             args.split_off(function.first_constant.min(args.len())).into_iter().map(literal).try_collect()?;
-        let call = Self { function, args, parameters, order: Vec::new(), filter: None, distinct: false, ty };
+        let call = Self { parameters, ..Self::of(function, args, ty) };
         (function.check)(&call).map(|()| call)
     }
 
@@ -265,7 +289,8 @@ impl AggregateCall {
 impl fmt::Display for AggregateCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let args = if self.args.is_empty() { "*".into() } else { self.args.iter().chain(&self.parameters).join(", ") };
-        write!(f, "{}({}{args}", self.function.name, if self.distinct { "DISTINCT " } else { "" })?;
+        let name = self.user.as_ref().map_or(self.function.name, |user| &user.name);
+        write!(f, "{name}({}{args}", if self.distinct { "DISTINCT " } else { "" })?;
         if !self.order.is_empty() {
             write!(f, " ORDER BY {}", self.order.iter().format(", "))?;
         }

@@ -32,7 +32,7 @@ impl Display for Expr {
                 write!(f, "CASE {} ELSE {otherwise} END", branches.format(" "))
             }
             Self::Coalesce(all) => write!(f, "coalesce({})", all.iter().format(", ")),
-            Self::Call(call) => match (call.function.name, call.args.as_slice()) {
+            Self::Call(call) => match (call.name(), call.args.as_slice()) {
                 (op, [only]) if call.function.is_operator() => write!(f, "{op}{}", self.operand(only)),
                 (op, [left, right]) if call.function.is_operator() => {
                     write!(f, "{} {op} {}", self.operand(left), self.operand(right))

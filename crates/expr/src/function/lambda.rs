@@ -107,7 +107,7 @@ impl Expr {
         };
         let lambda = Some(Arc::new(Lambda { parameters, captures: captured.len(), body }));
         args.extend(captured.into_iter().map(Expr::from));
-        Ok(Self::Call(Call { function, args, ty, lambda }))
+        Ok(Self::Call(Call { function, args, ty, lambda, user: None }))
     }
 }
 

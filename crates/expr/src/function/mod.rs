@@ -25,6 +25,7 @@ pub(crate) mod signature;
 mod strftime;
 mod text;
 mod to_json;
+mod user;
 
 use std::sync::Arc;
 
@@ -32,6 +33,7 @@ pub use lambda::{Lambda, lambda_parameters, takes_lambda};
 use serde::{Deserialize, Serialize};
 pub use signature::{Signature, Types};
 pub(crate) use to_json::encode as as_json;
+pub use user::{Body, UserFunction};
 
 use crate::{Column, Expr, Result, Type};
 
@@ -172,7 +174,7 @@ impl Scalar {
 
     /// Whether it is written as a symbol, not with parentheses.
     pub fn is_operator(&self) -> bool {
-        !self.name.starts_with(char::is_alphabetic)
+        self.name.starts_with(|first: char| !first.is_alphabetic())
     }
 }
 
@@ -183,9 +185,14 @@ pub struct Call {
     pub args: Vec<Expr>,
     pub ty: Type,
     pub lambda: Option<Arc<Lambda>>,
+    pub user: Option<Arc<UserFunction>>,
 }
 
 impl Call {
+    pub fn name(&self) -> &str {
+        self.user.as_ref().map_or(self.function.name, |user| &user.name)
+    }
+
     /// Whether equal arguments may give different results.
     pub fn is_volatile(&self) -> bool {
         self.function.volatile || self.lambda.as_ref().is_some_and(|lambda| lambda.body.is_volatile())
@@ -221,6 +228,6 @@ pub(crate) fn bind(name: &str, args: Vec<Expr>) -> Result<Expr> {
     let (function, args, ty) = signature::resolve(name, overloads(name).map(|entry| (entry, entry.signature)), args)?;
     match function.kernel {
         Kernel::Macro(expand) => expand(args),
-        _ => Ok(Expr::Call(Call { function, args, ty, lambda: None })),
+        _ => Ok(Expr::Call(Call { function, args, ty, lambda: None, user: None })),
     }
 }

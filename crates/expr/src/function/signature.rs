@@ -55,11 +55,14 @@ pub(crate) fn resolve<F>(
         Some((costs.sum::<Option<u32>>()?, function, parameters, result))
     });
     let Some((_, function, parameters, result)) = candidates.min_by_key(|(cost, ..)| *cost) else {
-        let types = args.iter().map(Expr::ty).join(", ");
-        return Err(Error::invalid(format_args!("\"{name}\" does not take ({types})")));
+        return Err(mismatch(name, &args));
     };
     let args = args.into_iter().zip(&parameters).map(|(arg, parameter)| arg.cast(parameter)).collect::<Result<_>>()?;
     Ok((function, args, result))
+}
+
+pub(crate) fn mismatch(name: &str, args: &[Expr]) -> Error {
+    Error::invalid(format_args!("\"{name}\" does not take ({})", args.iter().map(Expr::ty).join(", ")))
 }
 
 /// Makes a table's entries comparable and serialisable by their place in it, so that plans can hold them.

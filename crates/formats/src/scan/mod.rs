@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use counters::{Counter, Counters};
 use driver::Driver;
-use rddql_expr::{Column, ColumnStatistics, Expr, Field, KeyFilter, Result};
+use rddql_expr::{Batch, Column, ColumnStatistics, Expr, Field, KeyFilter, Result};
 pub(crate) use selection::Selection;
 use steps::Step;
 
@@ -75,6 +75,13 @@ impl Scan {
     /// What was read and skipped so far, for `EXPLAIN ANALYZE`. Counts of zero are left out.
     pub fn counters(&self) -> Vec<(&'static str, u64)> {
         self.counters.report()
+    }
+
+    /// The rows that pass of a batch that has all the table's columns.
+    pub fn over(self: &Arc<Self>, batch: Batch) -> Result<Batches> {
+        self.run(0..batch.len(), &Undecided((0..self.steps.len()).collect()), |column| {
+            Ok(Box::new(batch.columns()[column].clone()))
+        })
     }
 
     /// The filters left to apply to rows whose table columns have these statistics, or `None` if no row can pass.

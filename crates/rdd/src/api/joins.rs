@@ -44,6 +44,7 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
     }
 
     /// [`Rdd::join`], and each value of either side whose key the other lacks.
+    #[expect(clippy::type_complexity, reason = "it is Spark's shape")]
     pub fn full_outer_join<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, Option<W>))> {
         self.join_with(other, "full join", [true; 2], |left, right| Some((left.cloned(), right.cloned())))
     }
@@ -55,6 +56,7 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
     }
 
     /// The values that each key has here and in `other`.
+    #[expect(clippy::type_complexity, reason = "it is Spark's shape")]
     pub fn cogroup<W: Record>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Vec<V>, Vec<W>))> {
         let (left, right) = self.aligned_with(other);
         left.map_values(Either::Left).union(&right.map_values(Either::Right)).group_by_key().map_values(Either::apart)
@@ -74,7 +76,6 @@ impl<K: Key, V: Record> Rdd<(K, V)> {
     }
 
     /// Both sides, with one moved to the other's partitions if those are by hash.
-    #[expect(clippy::type_complexity, reason = "they are the two inputs")]
     fn aligned_with<W: Record>(&self, other: &Rdd<(K, W)>) -> (Self, Rdd<(K, W)>) {
         match self.hash_partitioner().or(other.hash_partitioner()) {
             Some(hashed) => (self.partition_by(hashed), other.partition_by(hashed)),

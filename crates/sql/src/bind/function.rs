@@ -141,7 +141,9 @@ impl Binder<'_> {
             Some(over) => self.window_call(call, over, function.to_string()),
             None if WINDOW_FUNCTIONS.contains(&name) => Err(Error::invalid(format_args!("\"{name}\" needs OVER"))),
             None if call.ignore_nulls => Err(Error::invalid("IGNORE NULLS needs OVER")),
-            None if is_aggregate(name) || !call.within_group.is_empty() => self.aggregate(call, function.to_string()),
+            None if self.is_aggregate(name) || !call.within_group.is_empty() => {
+                self.aggregate(call, function.to_string())
+            }
             None if name == "unnest" => self.unnest_call(call),
             None if name == "grouping" || name == "grouping_id" => {
                 call.check_plain().and_then(|()| self.grouping_call(call))
@@ -151,8 +153,16 @@ impl Binder<'_> {
         bound.map_err(|error| error.at(convert_span(call.ident.span)))
     }
 
+    /// A user's function hides any of ours that has its name.
+    pub(super) fn is_aggregate(&self, name: &str) -> bool {
+        self.catalog.function(name).map_or_else(|| is_aggregate(name), |function| function.is_aggregate())
+    }
+
     fn scalar_call(&mut self, call: &Call) -> Result<Expr> {
         let name = call.name.as_str();
+        if let Some(function) = self.catalog.function(name) {
+            return call.check_plain().and_then(|()| function.call(self.exprs(call.args.iter().copied())?));
+        }
         if !is_scalar(name) && !CONDITIONALS.contains(&name) {
             let known = function::names().chain(aggregate::names()).chain(CONDITIONALS).chain(WINDOW_FUNCTIONS);
             return Err(unknown("function", call.ident, known));

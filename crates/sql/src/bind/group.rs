@@ -132,7 +132,11 @@ impl Binder<'_> {
         let mut bound = match <[_; 1]>::try_from(self.sort_keys(call.within_group)?) {
             Ok([key]) => AggregateCall::within_group(&call.name, args, key)?,
             Err(keys) if keys.is_empty() => {
-                AggregateCall::new(&call.name, args)?.ordered_by(self.sort_keys(call.order)?)
+                let bound = match self.catalog.function(&call.name) {
+                    Some(function) => function.aggregate_call(args)?,
+                    None => AggregateCall::new(&call.name, args)?,
+                };
+                bound.ordered_by(self.sort_keys(call.order)?)
             }
             Err(_) => return Err(Error::invalid("WITHIN GROUP takes one key")),
         };

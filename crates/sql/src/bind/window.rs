@@ -1,6 +1,5 @@
 //! Calls with `OVER`.
 
-use rddql_expr::aggregate::is_aggregate;
 use rddql_expr::{Error, Expr, Field, Result, SortKey, Type, Value, common_type};
 use sqlparser::ast::{self, NamedWindowDefinition, NamedWindowExpr, WindowFrameBound, WindowFrameUnits};
 
@@ -100,7 +99,7 @@ impl Binder<'_> {
         if call.ignore_nulls && !takes_nulls {
             return Err(Error::invalid(format_args!("\"{name}\" takes no IGNORE NULLS")));
         }
-        if is_aggregate(name) && !WINDOW_FUNCTIONS.contains(&name) {
+        if self.is_aggregate(name) && !WINDOW_FUNCTIONS.contains(&name) {
             return self.aggregate_call(call).map(WindowFunction::Aggregate);
         }
         refuse([(!call.order.is_empty(), &format!("ORDER BY in the arguments of {name}"))])?;
