@@ -32,7 +32,7 @@ fn check(keys: Vec<Option<i64>>, group_rows: usize, method: &str) {
         let aggregates = "count(*), count(v), sum(v), min(v) FILTER (WHERE v % 2 = 0)";
         let query = database.query(&format!("SELECT {shown}, {aggregates} FROM t GROUP BY {by}"));
         assert!(sorted(lines(&query)) == expected, "by {by}");
-        assert!(by != "number" || counter(&query, method) > 0, "{:#}", query.stages());
+        assert!(by != "number" || counter(&query, method) > 0, "{:?}", query.stages());
     }
 }
 

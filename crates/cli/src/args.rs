@@ -1,21 +1,27 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser, ValueHint};
 
 use crate::output::Format;
 
 const EXAMPLES: &str = "Examples:
-  rddql --tpch 0.1 -c 'SELECT count(*) FROM lineitem'
-  rddql data/ -f report.sql --format csv > report.csv";
+  rddql data/                             A prompt, with each file as a table
+  rddql --tpch 0.1                        A prompt on sample data
+  rddql -c \"SUMMARIZE 'sales.csv'\"        One query on one file
+  rddql data/ -f report.sql -o out.csv    A script, with its result in a file
+  rddql data/ --param city=Oslo -c 'FROM shops WHERE city = $city'";
 
-/// Runs SQL on Parquet files. With neither -c nor -f, it reads the SQL from standard input.
+/// Runs SQL on Parquet, CSV and JSON files.
+/// With neither -c nor -f, it reads the SQL from standard input, with a prompt on a terminal.
 #[derive(Parser)]
-#[command(name = "rddql", version, after_help = EXAMPLES)]
+#[command(name = "rddql", bin_name = "rddql", version, after_help = EXAMPLES)]
 pub struct Args {
     /// A file, or a folder in which each data file and sub-folder is a table named by its stem
+    #[arg(value_hint = ValueHint::AnyPath)]
     pub data: Vec<PathBuf>,
 
     /// Run this SQL
@@ -23,32 +29,44 @@ pub struct Args {
     commands: Vec<String>,
 
     /// Run the SQL in this file
-    #[arg(short = 'f', long = "file", value_name = "FILE")]
+    #[arg(short = 'f', long = "file", value_name = "FILE", value_hint = ValueHint::FilePath)]
     files: Vec<PathBuf>,
+
+    /// Give $NAME this value, which is never read as SQL
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    pub parameters: Vec<(String, String)>,
 
     /// Add the TPC-H tables at this scale factor, generated as they are read
     #[arg(long, value_name = "SF")]
     pub tpch: Option<f64>,
 
     /// How to print results
-    #[arg(long, value_enum, default_value_t = Format::Table)]
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table, help_heading = "Output")]
     pub format: Format,
 
+    /// Write results to this file, in the format of its extension
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Output")]
+    pub output: Option<PathBuf>,
+
+    /// Print each statement's time on standard error
+    #[arg(long, help_heading = "Output")]
+    pub timer: bool,
+
     /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = "Resources")]
     pub threads: Option<NonZero<u16>>,
 
     /// The most memory that queries may hold, such as 500MB or 4GiB [default: 80% of what the machine allows]
-    #[arg(long, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE", help_heading = "Resources")]
     pub memory_limit: Option<bytesize::ByteSize>,
 
     /// Where to spill what does not fit in memory [default: the system's temporary folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Resources")]
     pub temp_dir: Option<PathBuf>,
 
-    /// Print each statement's time on standard error
-    #[arg(long)]
-    pub timer: bool,
+    /// Print the script that completes this command line in a shell
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    pub completions: Option<clap_complete::Shell>,
 
     /// The -c and -f arguments, in the order that they were given.
     #[arg(skip)]
@@ -61,14 +79,18 @@ pub enum Script {
 }
 
 impl Args {
-    /// Exits with code 2 if the command line is wrong.
-    pub fn from_command_line() -> Self {
-        let matches = Self::command().get_matches();
-        let mut args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    pub fn from_command_line(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
+        let matches = Self::command().try_get_matches_from(words)?;
+        let mut args = Self::from_arg_matches(&matches)?;
         let places = |id| matches.indices_of(id).into_iter().flatten();
         let texts = places("commands").zip(args.commands.drain(..).map(Script::Text));
         let mut scripts: Vec<_> = texts.chain(places("files").zip(args.files.drain(..).map(Script::File))).collect();
         scripts.sort_by_key(|(place, _)| *place);
-        Self { scripts: scripts.into_iter().map(|(_, script)| script).collect(), ..args }
+        Ok(Self { scripts: scripts.into_iter().map(|(_, script)| script).collect(), ..args })
     }
+}
+
+fn parameter(assignment: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = assignment.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok((name.trim_start_matches('$').to_lowercase(), value.into()))
 }

@@ -1,9 +1,4 @@
-//! The `rddql` shell.
-
-mod args;
-mod output;
-mod report;
-mod shell;
+//! The `rddql` program.
 
 use std::process::ExitCode;
 
@@ -11,5 +6,5 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    shell::run(args::Args::from_command_line()).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+    rddql_cli::run(std::env::args_os()).into()
 }

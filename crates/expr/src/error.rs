@@ -113,3 +113,10 @@ impl From<ArrowError> for Error {
         Self::internal(error)
     }
 }
+
+/// The one of `known` that `wanted` is most likely a misspelling of, if any is close.
+pub fn closest(wanted: &str, known: impl IntoIterator<Item = impl ToString>) -> Option<String> {
+    let (wanted, known) = (wanted.to_lowercase(), known.into_iter().map(|known| known.to_string()));
+    let scored = known.map(|known| (strsim::normalized_damerau_levenshtein(&wanted, &known.to_lowercase()), known));
+    scored.filter(|(score, _)| *score >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, known)| known)
+}

@@ -24,7 +24,7 @@ pub use aggregate::AggregateCall;
 pub use batch::{BATCH_ROWS, Batch};
 pub use coerce::common_type;
 pub use column::{Column, Ints, Lists};
-pub use error::{Error, Position, Result, Span};
+pub use error::{Error, Position, Result, Span, closest};
 pub use eval::{Evaluator, Predicate};
 pub use expr::{ColumnId, Comparison, Expr, Field, SortKey};
 pub use key_filter::{KeyBitmap, KeyFilter};

@@ -15,7 +15,7 @@ use crate::attempt::Attempt;
 use crate::context::Job;
 use crate::error::catching_panics;
 use crate::lineage::Lineage;
-use crate::{Cancellation, DependencyKind, Error, Rdd, Result};
+use crate::{Cancellation, DependencyKind, Error, JobGroup, Rdd, Result};
 
 /// The partitions of one task: first those that an attempt before claimed, then more for as long as any are left.
 pub(crate) struct Claims<'a> {
@@ -58,7 +58,10 @@ impl<T: Send + 'static> Rdd<T> {
         if Attempt::is_running() {
             return Err(Error::NestedAction);
         }
-        let job = Job::new(self.context(), cancellation);
+        let mut job = Job::new(self.context(), cancellation);
+        if let Some(group) = JobGroup::join(self.lineage()) {
+            job = job.stoppable(&group.cancellation);
+        }
         job.prepare(self.lineage())?;
         Ok(job)
     }

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use crate::lineage::{Dependency, Lineage, deeper};
 use crate::{DependencyKind, Rdd, TaskSpan};
 
-/// The stages of a lineage in the order that they run. `{:#}` prints what each step did, too.
+/// The stages of a lineage in the order that they run.
 #[derive(Clone, Debug)]
 pub struct Stages(pub Vec<Stage>);
 
@@ -70,9 +70,7 @@ pub struct StepReport {
 impl<T: Send + 'static> Rdd<T> {
     /// The stages that an action on this RDD runs, or ran.
     pub fn stages(&self) -> Stages {
-        let mut cutter = Cutter::default();
-        cutter.stage(&self.lineage(), StageOutput::Result);
-        Stages(cutter.stages)
+        Stages::ending_with(&self.lineage())
     }
 }
 
@@ -147,6 +145,12 @@ impl Cutter {
 }
 
 impl Stages {
+    pub(crate) fn ending_with(last: &Arc<dyn Lineage>) -> Self {
+        let mut cutter = Cutter::default();
+        cutter.stage(last, StageOutput::Result);
+        Self(cutter.stages)
+    }
+
     /// Every step of every stage.
     pub fn steps(&self) -> impl Iterator<Item = &StepReport> {
         self.0.iter().flat_map(|stage| &stage.steps)
@@ -179,38 +183,30 @@ impl Stages {
 
 impl Display for Stages {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (number, Stage { steps, output, .. }) in (1..).zip(&self.0) {
-            let fused = if steps.len() > 1 { format!("{} steps fused", steps.len()) } else { "1 step".into() };
-            match output {
-                StageOutput::Shuffle(name) => writeln!(f, "Stage {number}: {fused}, into the shuffle of {name}")?,
-                StageOutput::Broadcast => writeln!(f, "Stage {number}: {fused}, into a broadcast")?,
-                StageOutput::Cache => writeln!(f, "Stage {number}: {fused}, into the cache")?,
-                StageOutput::Result => writeln!(f, "Stage {number}: {fused}, into the result")?,
-            }
-            steps.iter().try_for_each(|step| step.fmt(f))?;
+        for (number, stage) in (1..).zip(&self.0) {
+            writeln!(f, "Stage {number}: {stage}")?;
+            stage.steps.iter().try_for_each(|step| writeln!(f, "{}{step}", "  ".repeat(step.depth + 1)))?;
         }
         Ok(())
     }
 }
 
+/// What the stage is, without its steps.
+impl Display for Stage {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let fused = if self.steps.len() > 1 { format!("{} steps fused", self.steps.len()) } else { "1 step".into() };
+        match self.output {
+            StageOutput::Shuffle(name) => write!(f, "{fused}, into the shuffle of {name}"),
+            StageOutput::Broadcast => write!(f, "{fused}, into a broadcast"),
+            StageOutput::Cache => write!(f, "{fused}, into the cache"),
+            StageOutput::Result => write!(f, "{fused}, into the result"),
+        }
+    }
+}
+
 impl Display for StepReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let indent = "  ".repeat(self.depth + 1);
-        write!(f, "{indent}{}", [self.name, &self.detail].join(" ").trim_end())?;
-        self.reads.iter().try_for_each(|stage| write!(f, " <- stage {stage}"))?;
-        if f.alternate() {
-            write!(f, "\n{indent}  · {} rows, {:.1} ms", self.rows, self.time.as_secs_f64() * 1e3)?;
-            if self.peak_bytes > 0 {
-                write!(f, ", {:.1} MB at peak", self.peak_bytes as f64 / 1e6)?;
-            }
-            if self.spilled_bytes > 0 {
-                write!(f, ", {:.1} MB spilled", self.spilled_bytes as f64 / 1e6)?;
-            }
-            self.counters
-                .iter()
-                .filter(|(_, count)| *count > 0)
-                .try_for_each(|(name, count)| write!(f, ", {count} {name}"))?;
-        }
-        writeln!(f)
+        f.write_str([self.name, &self.detail].join(" ").trim_end())?;
+        self.reads.iter().try_for_each(|stage| write!(f, " <- stage {stage}"))
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rddql_exec::{MemoryTable, Source, Sources};
 use rddql_expr::function::UserFunction;
-use rddql_expr::{Batch, ColumnStatistics, Error, Result, Type, Value};
+use rddql_expr::{Batch, ColumnStatistics, Error, Result, Type, Value, closest};
 use rddql_formats::Table;
 use rddql_rdd::{Context, Rdd};
 use rddql_sql::{Catalog, ColumnDefinition, IfExists, Plan, TableInfo, View};
@@ -172,7 +172,8 @@ impl Snapshot {
     }
 
     pub fn open(&self, name: &str) -> Result<Opened> {
-        self.find(name)?.ok_or_else(|| Error::invalid(format_args!("unknown table \"{name}\"")))
+        let hint = || closest(name, self.table_names()).map(|known| format!("did you mean \"{known}\"?"));
+        self.find(name)?.ok_or_else(|| Error::invalid(format_args!("unknown table \"{name}\"")).with_hint(hint()))
     }
 }
 

@@ -14,6 +14,8 @@
 
 mod batches;
 mod catalog;
+mod display;
+mod explain;
 mod functions;
 mod query;
 mod session;
@@ -22,11 +24,18 @@ mod statement;
 mod typed;
 
 pub use arrow;
+pub use display::{Preview, Report, printable};
 pub use functions::Aggregate;
 pub use query::Query;
 pub use rddql_expr::{Error, Position, Result, Span, Type, Value};
 pub use rddql_rdd as rdd;
-pub use rddql_sql::Parameter;
+pub use rddql_sql::{Parameter, Parameters};
 pub use session::{Session, SessionBuilder};
+
+/// SQL as text, for programs that edit it or run it a statement at a time.
+pub mod syntax {
+    pub use rddql_expr::closest;
+    pub use rddql_sql::{Lexeme, ParsedStatement, function_names, keywords, lexemes, parse, quoted_name};
+}
 
 use rddql_exec::job_error;

@@ -1,16 +1,18 @@
 //! A planned statement, and the ways to get its result.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use itertools::{Either, Itertools};
 use rddql_expr::{Batch, Column, Error, Result, Type, Value};
 use rddql_rdd::{Cancellation, Rdd, Stages};
-use rddql_sql::{Parameter, Parameters, ParsedStatement, Plan};
+use rddql_sql::{ExplainFormat, Parameter, Parameters, ParsedStatement, Plan};
 
 use crate::batches::to_arrow;
 use crate::catalog::Snapshot;
+use crate::explain::{Explanation, Run};
 use crate::{Session, job_error};
 
 /// An optimized plan with the names of its columns: all that another process needs to build the same lineage.
@@ -34,7 +36,7 @@ impl Planned {
 #[derive(Clone, Copy)]
 pub(crate) enum Output {
     Rows,
-    Explanation { analyze: bool },
+    Explanation { analyze: bool, format: ExplainFormat },
 }
 
 /// A statement that is ready to run. Nothing is computed until its result is asked for.
@@ -110,6 +112,11 @@ impl Query {
         matches!(self.output, Output::Explanation { .. })
     }
 
+    /// Whether the statement is an `EXPLAIN` in JSON, DOT or HTML, whose lines mean something only together.
+    pub fn is_document(&self) -> bool {
+        matches!(self.output, Output::Explanation { format, .. } if format != ExplainFormat::Text)
+    }
+
     /// Runs the query, a few batches ahead of the reader. Dropping the iterator stops it.
     pub fn stream(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let (schema, columns) = (self.schema(), self.columns.clone());
@@ -143,7 +150,18 @@ impl Query {
 
     /// The logical plan, then the lineage by stage, as `EXPLAIN` shows them.
     pub fn explain(&self) -> String {
-        format!("Logical plan\n{}\nLineage\n{}", self.planned.plan, self.stages())
+        Explanation { plan: &self.planned.plan, stages: self.stages(), run: None }.render(ExplainFormat::Text)
+    }
+
+    /// The whole text that an `EXPLAIN` statement asks for. With `ANALYZE`, this runs the query.
+    pub fn explanation(&self) -> Result<String> {
+        let Output::Explanation { analyze, format } = self.output else { return Ok(self.explain()) };
+        let measure = || {
+            let (start, rows) = (Instant::now(), self.run()?.map_ok(|batch| batch.len()).sum::<Result<_>>()?);
+            Ok::<_, Error>(Run { start, time: start.elapsed(), rows })
+        };
+        let run = analyze.then(measure).transpose()?;
+        Ok(Explanation { plan: &self.planned.plan, stages: self.stages(), run }.render(format))
     }
 
     /// The stages of the lineage, with what each step has done so far.
@@ -171,16 +189,11 @@ impl Query {
         Ok(chunks.map(|chunk| chunk.map_err(job_error)).flatten_ok())
     }
 
-    fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
-        let text = match self.output {
-            Output::Rows => return self.run().map(Either::Left),
-            Output::Explanation { analyze: false } => self.explain(),
-            Output::Explanation { analyze: true } => {
-                self.run()?.try_for_each(|batch| batch.map(drop))?;
-                format!("{:#}", self.stages())
-            }
-        };
-        let lines = text.lines().map(Value::from).collect_vec();
+    pub(crate) fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
+        if !self.is_explanation() {
+            return self.run().map(Either::Left);
+        }
+        let lines = self.explanation()?.lines().map(Value::from).collect_vec();
         Ok(Either::Right(std::iter::once(Ok(Batch::new(vec![Column::from_values(&lines, &Type::Text)?], lines.len())))))
     }
 }

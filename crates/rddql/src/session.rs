@@ -6,9 +6,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use parking_lot::RwLock;
 use rddql_expr::function::UserFunction;
-use rddql_expr::{Error, Result};
+use rddql_expr::{Error, Result, Type};
 use rddql_rdd::{Config, Context, Faults};
-use rddql_sql::Parameters;
+use rddql_sql::{Catalog, Parameters, TableInfo, quoted_name};
 
 use crate::catalog::{Origin, Snapshot, Tables};
 use crate::query::{Output, Planned};
@@ -106,11 +106,25 @@ impl Session {
         })
     }
 
+    /// The name of every table and view, in order.
+    pub fn table_names(&self) -> Vec<String> {
+        self.snapshot().table_names()
+    }
+
+    /// The name and type of each column of a table, a view or a file.
+    pub fn columns_of(&self, table: &str) -> Result<Vec<(String, Type)>> {
+        let snapshot = self.snapshot();
+        match snapshot.view(table) {
+            Some(_) => Ok(self.sql(&format!("FROM {}", quoted_name(table)))?.columns().to_vec()),
+            None => Ok(snapshot.open(table)?.columns().to_vec()),
+        }
+    }
+
     /// Plans one statement. A query runs when its result is asked for; any other statement has run on return.
     /// One with parameters waits for [`Query::bind`].
     pub fn sql(&self, sql: &str) -> Result<Query> {
         match rddql_sql::parse(sql).collect::<Result<Vec<_>>>()?.into_iter().exactly_one() {
-            Ok(statement) if statement.has_parameters() => Query::unbound(self, statement),
+            Ok(statement) if !statement.parameters().is_empty() => Query::unbound(self, statement),
             Ok(statement) => self.execute(&statement, &Parameters::default()),
             Err(statements) => Err(Error::invalid(format_args!("expected one statement, not {}", statements.count()))),
         }

@@ -15,7 +15,8 @@ use crate::{Query, Session, job_error};
 const STACK_BYTES: usize = 64 << 20;
 
 impl Session {
-    pub(crate) fn execute(&self, statement: &ParsedStatement, parameters: &Parameters) -> Result<Query> {
+    /// [`Session::sql`] of a statement from [`parse`](crate::syntax::parse), with values for its parameters.
+    pub fn execute(&self, statement: &ParsedStatement, parameters: &Parameters) -> Result<Query> {
         stacker::grow(STACK_BYTES, || self.carry_out(statement, parameters))
     }
 
@@ -23,7 +24,9 @@ impl Session {
         let snapshot = self.snapshot();
         match rddql_sql::bind(statement, parameters, &snapshot, &snapshot.settings.planning)? {
             Statement::Query(query) => return snapshot.plan(query, Output::Rows),
-            Statement::Explain { query, analyze } => return snapshot.plan(query, Output::Explanation { analyze }),
+            Statement::Explain { query, analyze, format } => {
+                return snapshot.plan(query, Output::Explanation { analyze, format });
+            }
             Statement::Set { name, value } => self.set(&name, &value)?,
             Statement::Cache { table } => self.cache(&table, snapshot.open(&table)?)?,
             Statement::Uncache { table } => self.change_tables(|tables| tables.set_cached(&table, None))?,

@@ -19,11 +19,11 @@ mod scalar;
 mod tests;
 mod unnest;
 
-pub use bind::{IfExists, Query, Statement, bind};
+pub use bind::{ExplainFormat, IfExists, Query, Statement, bind, function_names};
 pub use catalog::{Catalog, ColumnDefinition, TableInfo, View};
 pub use optimize::optimize;
 pub use parameters::{Parameter, Parameters};
-pub use parse::{ParsedStatement, parse};
+pub use parse::{Lexeme, ParsedStatement, keywords, lexemes, parse, quoted_name};
 pub use plan::Plan;
 
 /// The settings that change how a statement is planned.

@@ -1,61 +1,114 @@
-//! The formats that results are printed in.
+//! Where results go, and in which format.
 
-mod csv;
-mod json;
-mod table;
+mod file;
+mod line;
+mod markdown;
 
-use std::borrow::Cow;
-use std::io::Write;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
 
-use rddql::{Query, Type, Value};
+use clap::ValueEnum;
+use file::OutputFile;
+use rddql::{Preview, Query, TextFormat, printable};
 
-use crate::report::Failure;
+use crate::failure::Failure;
+use crate::progress::Progress;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
-    /// Aligned columns, with their types and a row count
     Table,
-    /// RFC 4180, with a header
     Csv,
-    /// One array of objects for each query
     Json,
-    /// One object on each line
     Jsonl,
+    Markdown,
+    Line,
 }
-
-type Columns = [(String, Type)];
-
-/// The rows of a result, as they come.
-trait Rows: Iterator<Item = rddql::Result<Vec<Value>>> {}
-
-impl<T: Iterator<Item = rddql::Result<Vec<Value>>>> Rows for T {}
 
 impl Format {
-    /// Runs a query and prints its result, if it has one.
-    pub fn print(self, query: &Query, out: &mut impl Write) -> Result<(), Failure> {
-        let columns = query.columns();
-        if columns.is_empty() {
-            return Ok(());
-        }
-        // A query that fails before its first row prints nothing.
-        let mut rows = query.rows()?;
-        let mut rows = rows.next().transpose()?.map(Ok).into_iter().chain(rows);
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+    }
+
+    pub fn names() -> Vec<String> {
+        Self::value_variants().iter().map(|format| format.name()).collect()
+    }
+
+    /// Runs a query and writes all of its result. One that fails before its first row writes nothing.
+    fn write(self, query: &Query, out: impl Write) -> Result<(), Failure> {
+        let mut out = BufWriter::with_capacity(1 << 16, out);
+        let mut encode = |format| query.encoded(format)?.try_for_each(|bytes| Ok(out.write_all(&bytes?)?));
         match self {
-            Self::Table if query.is_explanation() => {
-                rows.try_for_each(|line| Ok(writeln!(out, "{}", printable(&line?[0].to_text(&Type::Text)))?))
+            Self::Csv => encode(TextFormat::Csv),
+            Self::Json => encode(TextFormat::Json),
+            Self::Jsonl => encode(TextFormat::JsonLines),
+            _ if query.is_explanation() => Ok(out.write_all(query.explanation()?.as_bytes())?),
+            Self::Table => query.write_table(&mut out),
+            Self::Markdown => markdown::write(query, &mut out),
+            Self::Line => line::write(query, &mut out),
+        }
+        .and(out.flush().map_err(Failure::from))
+    }
+}
+
+pub struct Output {
+    pub format: Format,
+    /// The most rows of a table on a terminal.
+    pub max_rows: usize,
+    file: Option<OutputFile>,
+}
+
+impl Output {
+    pub fn new(format: Format, file: Option<PathBuf>) -> Self {
+        Self { format, max_rows: Preview::DEFAULT_ROWS, file: file.map(OutputFile::new) }
+    }
+
+    pub fn redirect(&mut self, file: Option<PathBuf>) {
+        self.file = file.map(OutputFile::new);
+    }
+
+    /// Where results go, unless that is standard output.
+    pub fn path(&self) -> Option<&PathBuf> {
+        self.file.as_ref().map(|file| &file.path)
+    }
+
+    /// Runs a query and prints its result, if it has one.
+    pub fn print(&mut self, query: &Query, progress: Progress) -> Result<(), Failure> {
+        // A plan in JSON, DOT or HTML is printed as it is, whatever the format of rows.
+        let format = if query.is_document() { Format::Table } else { self.format };
+        match &mut self.file {
+            _ if query.columns().is_empty() => Ok(()),
+            Some(file) => file.write(query, format),
+            None => {
+                let mut out = Stdout { progress, is_terminal: io::stdout().is_terminal() };
+                if format != Format::Table || !out.is_terminal || query.is_explanation() {
+                    return format.write(query, out);
+                }
+                let preview = query.preview(self.max_rows)?.for_terminal();
+                out.progress.stop();
+                Ok(writeln!(io::stdout(), "{preview}")?)
             }
-            Self::Table => table::print(columns, rows, out),
-            Self::Csv => csv::print(columns, rows, out),
-            Self::Json => json::print_array(columns, rows, out),
-            Self::Jsonl => json::print_lines(columns, rows, out),
         }
     }
 }
 
-/// The text with its control characters escaped, so that a terminal shows them and does not obey them.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
-        return text.into();
+/// Standard output, which clears the progress bar out of its way, and gives a terminal nothing to obey.
+struct Stdout {
+    progress: Progress,
+    is_terminal: bool,
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.progress.stop();
+        if !self.is_terminal {
+            return io::stdout().write(bytes);
+        }
+        // Every format writes whole characters.
+        let lines = Vec::from_iter(String::from_utf8_lossy(bytes).split('\n').map(|it| printable(it).into_owned()));
+        io::stdout().write_all(lines.join("\n").as_bytes()).map(|()| bytes.len())
     }
-    text.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { String::from(c) }).collect()
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
 }

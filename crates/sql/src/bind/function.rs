@@ -164,8 +164,7 @@ impl Binder<'_> {
             return call.check_plain().and_then(|()| function.call(self.exprs(call.args.iter().copied())?));
         }
         if !is_scalar(name) && !CONDITIONALS.contains(&name) {
-            let known = function::names().chain(aggregate::names()).chain(CONDITIONALS).chain(WINDOW_FUNCTIONS);
-            return Err(unknown("function", call.ident, known));
+            return Err(unknown("function", call.ident, function_names()));
         }
         call.check_plain()?;
         let lambda = call.args.iter().find_map(|arg| if let ast::Expr::Lambda(it) = arg { Some(it) } else { None });
@@ -262,4 +261,10 @@ fn construct_name(expr: &ast::Expr) -> String {
         other => return format!("the expression {}", other.to_string().chars().take(60).collect::<String>()),
     };
     name.to_string()
+}
+
+/// The name of every built-in function.
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    let all = function::names().chain(aggregate::names()).chain(CONDITIONALS).chain(WINDOW_FUNCTIONS);
+    all.filter(|name| name.starts_with(char::is_alphabetic))
 }

@@ -30,12 +30,13 @@ use std::fmt::Display;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use foldhash::HashMap;
-use rddql_expr::{ColumnId, Error, Result, Span};
+use rddql_expr::{ColumnId, Error, Result, Span, closest};
 use sqlparser::ast::{self, Spanned};
 
 use self::cte::Cte;
+pub use self::function::function_names;
 use self::scope::Frame;
-pub use self::statement::{IfExists, Statement};
+pub use self::statement::{ExplainFormat, IfExists, Statement};
 use self::subquery::Subquery;
 use crate::parse::convert_span;
 use crate::plan::{Ids, Plan};
@@ -149,13 +150,7 @@ fn same_name(a: &str, b: &str) -> bool {
 
 /// The error for a name that is none of `known`, with the closest of them as a hint.
 fn unknown(kind: &str, name: &ast::Ident, known: impl IntoIterator<Item = impl Display>) -> Error {
-    let wanted = name.value.to_lowercase();
-    let scored = known
-        .into_iter()
-        .map(|known| known.to_string())
-        .map(|known| (strsim::normalized_damerau_levenshtein(&wanted, &known.to_lowercase()), known));
-    let closest = scored.filter(|(score, _)| *score >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0));
     Error::invalid(format_args!("unknown {kind} \"{}\"", name.value))
-        .with_hint(closest.map(|(_, known)| format!("did you mean \"{known}\"?")))
+        .with_hint(closest(&name.value, known).map(|known| format!("did you mean \"{known}\"?")))
         .at(convert_span(name.span))
 }

@@ -7,6 +7,7 @@ use sqlparser::ast;
 
 use super::{Binder, Query, refuse, simple_name};
 use crate::catalog::{ColumnDefinition, View};
+use crate::parse::convert_span;
 
 /// A statement that is ready to be optimized and run.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +16,7 @@ pub enum Statement {
     Explain {
         query: Query,
         analyze: bool,
+        format: ExplainFormat,
     },
     /// `SET name = value`. The name is in lower case, and the value is its text without quotes.
     Set {
@@ -50,6 +52,15 @@ pub enum Statement {
     },
 }
 
+/// How `EXPLAIN` shows a query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExplainFormat {
+    Text,
+    Json,
+    Dot,
+    Html,
+}
+
 /// What `CREATE` does if its name is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IfExists {
@@ -72,10 +83,11 @@ impl Binder<'_> {
                     (*verbose, "EXPLAIN VERBOSE"),
                     (*query_plan, "EXPLAIN QUERY PLAN"),
                     (*estimate, "EXPLAIN ESTIMATE"),
-                    (format.is_some() || options.is_some(), "EXPLAIN with options"),
+                    (format.is_some(), "EXPLAIN FORMAT without parentheses"),
                 ])?;
+                let (analyze, format) = explain_options(*analyze, options.as_deref().unwrap_or_default())?;
                 match &**statement {
-                    S::Query(query) => Ok(Statement::Explain { query: self.query(query)?, analyze: *analyze }),
+                    S::Query(query) => Ok(Statement::Explain { query: self.query(query)?, analyze, format }),
                     _ => Err(Error::unsupported("EXPLAIN of anything but a query")),
                 }
             }
@@ -111,6 +123,27 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+fn explain_options(mut analyze: bool, options: &[ast::UtilityOption]) -> Result<(bool, ExplainFormat)> {
+    let mut format = ExplainFormat::Text;
+    for ast::UtilityOption { name, arg } in options {
+        let value = arg.as_ref().map(|arg| setting(std::slice::from_ref(arg))).transpose()?.unwrap_or_default();
+        match (name.value.to_lowercase().as_str(), value.to_lowercase().as_str()) {
+            ("analyze", "" | "true" | "on") => analyze = true,
+            ("analyze", "false" | "off") => analyze = false,
+            ("format", "text") => format = ExplainFormat::Text,
+            ("format", "json") => format = ExplainFormat::Json,
+            ("format", "dot" | "graphviz") => format = ExplainFormat::Dot,
+            ("format", "html") => format = ExplainFormat::Html,
+            _ => {
+                let unknown = Error::invalid(format!("EXPLAIN has no option {name} {value}").trim_end());
+                let known = "the options are ANALYZE, and FORMAT text, json, dot or html".to_string();
+                return Err(unknown.with_hint(known).at(convert_span(name.span)));
+            }
+        }
+    }
+    Ok((analyze, format))
 }
 
 fn setting(values: &[ast::Expr]) -> Result<String> {

@@ -7,6 +7,7 @@ use super::convert_span;
 use super::tree::{Tree, find, items, spell, split_before, starts_with};
 
 pub(super) const SET_OPERATORS: &[&str] = &["UNION", "INTERSECT", "EXCEPT"];
+const QUERY_WORDS: &[&str] = &["SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT"];
 const AFTER_SELECT: &[&str] =
     &["FROM", "WHERE", "GROUP BY", "HAVING", "WINDOW", "QUALIFY", "USING SAMPLE", "ORDER BY", "LIMIT", "OFFSET"];
 const AFTER_PIVOT: &[&str] = &["USING", "INTO", "GROUP BY", "ORDER BY", "LIMIT", "OFFSET"];
@@ -14,6 +15,9 @@ const AFTER_PIVOT: &[&str] = &["USING", "INTO", "GROUP BY", "ORDER BY", "LIMIT",
 /// Respells the trees between one pair of brackets. Only where a table or statement may stand does a first word such
 /// as `DESCRIBE` begin one.
 pub(super) fn respell(mut trees: Vec<Tree>, may_be_statement: bool) -> Result<Vec<Tree>> {
+    if may_be_statement && trees.first().is_some_and(|first| first.is("EXPLAIN")) {
+        trees = explain(&trees)?;
+    }
     let start = query_start(&trees);
     let Some(first) = trees.get(start) else { return Ok(trees) };
     let query = &trees[start..];
@@ -40,6 +44,24 @@ pub(super) fn respell(mut trees: Vec<Tree>, may_be_statement: bool) -> Result<Ve
     table_samples(trees)
 }
 
+/// `EXPLAIN` with its options always in parentheses, so that a query in parentheses is not taken for them.
+fn explain(trees: &[Tree]) -> Result<Vec<Tree>> {
+    let (analyze, rest) = trees[1..].split_at(trees.get(1).is_some_and(|it| it.is_any(&["ANALYZE", "ANALYSE"])).into());
+    let is_option = |first: &Tree| first.word().is_some() && !first.is_any(QUERY_WORDS);
+    let (options, query) = match rest {
+        [options, query @ ..] if options.inside.first().is_some_and(is_option) => (&options.inside[..], query),
+        [word, ..] if word.is_any(&["VERBOSE", "QUERY", "ESTIMATE", "FORMAT"]) => return Ok(trees.to_vec()),
+        query => (&[][..], query),
+    };
+    let template = match (analyze, options) {
+        ([], []) => "EXPLAIN (FORMAT text ?) ?",
+        ([], _) => "EXPLAIN (?) ?",
+        (_, []) => "EXPLAIN (ANALYZE ?) ?",
+        _ => "EXPLAIN (ANALYZE, ?) ?",
+    };
+    spell(template, trees[0].span(), &[options, query])
+}
+
 /// Where the query of a statement begins, after its `WITH`.
 fn query_start(trees: &[Tree]) -> usize {
     std::iter::successors(Some(0), |&start| Some(start + preamble(&trees[start..])?)).last().unwrap_or(0)
@@ -52,7 +74,7 @@ fn preamble(trees: &[Tree]) -> Option<usize> {
         trees[*at - 1] == Token::LParen && trees[*at - 2].is_any(&["AS", "MATERIALIZED"]) && trees[*at] != Token::Comma
     };
     match () {
-        () if first.is_any(&["EXPLAIN", "ANALYZE"]) => Some(1),
+        () if first.is("EXPLAIN") && trees.get(1).is_some_and(|options| *options == Token::LParen) => Some(2),
         () if first.is("CREATE") => find(trees, &["AS"]).map(|at| at + 1),
         () if first.is("INSERT") => find(trees, &["VALUES", "SELECT", "FROM", "WITH", "PIVOT", "UNPIVOT"]),
         () if first.is("WITH") => (2..trees.len()).find(ends_ctes),
@@ -138,9 +160,7 @@ fn description(trees: &[Tree]) -> Result<Vec<Tree>> {
     }
     let function = if trees[0].is("SUMMARIZE") { "summarize" } else { "describe" };
     let subject = match subject {
-        [first, ..] if first.is_any(&["SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT"]) => {
-            respell(subject.to_vec(), false)?
-        }
+        [first, ..] if first.is_any(QUERY_WORDS) => respell(subject.to_vec(), false)?,
         [_, second, ..] if trees[0].is("SHOW") && *second != Token::Period => return Ok(trees.to_vec()),
         table => spell("SELECT * FROM ?", span, &[table])?,
     };

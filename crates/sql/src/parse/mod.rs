@@ -5,6 +5,8 @@
 
 mod clauses;
 mod dialect;
+mod keywords;
+mod lexemes;
 mod limits;
 mod respell;
 mod tree;
@@ -15,6 +17,8 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
 use self::dialect::RddqlDialect;
+pub use self::keywords::{keywords, quoted_name};
+pub use self::lexemes::{Lexeme, lexemes};
 
 /// How deeply the parser may recurse. A parenthesis takes one level and a subquery two.
 const MAX_NESTING: usize = 128;
@@ -37,8 +41,14 @@ pub struct ParsedStatement {
 }
 
 impl ParsedStatement {
-    pub fn has_parameters(&self) -> bool {
-        !self.parameters.is_empty()
+    /// The name or number of each parameter, in lower case and without its `$`.
+    pub fn parameters(&self) -> &[String] {
+        &self.parameters
+    }
+
+    /// Where its first word stands in its script.
+    pub fn span(&self) -> Option<Span> {
+        self.span
     }
 }
 
@@ -73,7 +83,13 @@ pub fn parse(sql: &str) -> impl Iterator<Item = Result<ParsedStatement>> + use<>
     })
 }
 
-fn parse_statement(mut written: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
+fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
+    // A longer statement was not typed, and is not worth parsing several times.
+    let typed = if tokens.len() <= 10_000 { tokens.clone() } else { Vec::new() };
+    parse_tokens(tokens).map_err(|error| keywords::blame_misspelling(error, &typed))
+}
+
+fn parse_tokens(mut written: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
     let (parameters, mut tokens) = (number_parameters(&mut written)?, Vec::with_capacity(written.len()));
     tree::flatten(respell::respell(tree::nest(written)?)?, &mut tokens);
     let longest_chain = limits::longest_chain(&tokens)?;

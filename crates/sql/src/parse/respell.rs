@@ -25,6 +25,10 @@ fn level(trees: Vec<Tree>) -> Result<Vec<Tree>> {
             done.extend(bracket(tree, &done)?);
             continue;
         }
+        // The parser takes `E'…'` only in other dialects.
+        if let Token::EscapedStringLiteral(text) = &mut tree.token.token {
+            tree.token.token = Token::SingleQuotedString(std::mem::take(text));
+        }
         let starts_join = trees.peek().is_some_and(|next| next.is_any(JOIN_WORDS));
         match done.last_mut() {
             Some(last) if tree == Token::Mul && *last == Token::Mul && last.span().end == span.start => {
