@@ -5,16 +5,25 @@
 //! described at [`Scan`], applies the filters and decides which rows of which columns are worth decoding.
 
 mod kernels;
+mod leaves;
 mod listing;
+mod names;
 mod parquet;
+mod partition;
 mod scan;
 mod segment;
+mod settings;
 mod snappy;
+mod storage;
 mod table;
 mod tpch;
+mod write;
 
 pub use listing::{discover, open};
+pub use names::{Compression, FileFormat};
 pub use scan::{Scan, ScanRequest};
 pub use segment::Segment;
+pub use storage::{Draft, StagedFile, StagedFolder};
 pub use table::{Batches, Split, Table};
 pub use tpch::tpch_tables;
+pub use write::{Document, Encoder, Encoding, FolderWriter, Piece, WriteOptions, encoding};

@@ -101,9 +101,7 @@ fn collect_files(path: PathBuf, files: &mut Vec<PathBuf>) -> Result<()> {
         files.push(path);
         return Ok(());
     }
-    if let Some((_, format)) = TRANSACTION_LOGS.iter().find(|(log, _)| path.join(log).is_dir()) {
-        return Err(Error::unsupported(format_args!("reading a {format} table ({})", path.display())));
-    }
+    refuse_managed_table(&path)?;
     for child in children(&path)? {
         if child.is_dir() && file_name(&child).contains('=') {
             return Err(Error::unsupported(format_args!("a key=value partition folder ({})", child.display())));
@@ -143,4 +141,11 @@ fn is_hidden(name: &str) -> bool {
 
 fn refused(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |source| Error::Io { path: path.into(), source }
+}
+
+pub(crate) fn refuse_managed_table(path: &Path) -> Result<()> {
+    match TRANSACTION_LOGS.iter().find(|(log, _)| path.join(log).is_dir()) {
+        Some((_, format)) => Err(Error::unsupported(format_args!("a {format} table ({})", path.display()))),
+        None => Ok(()),
+    }
 }

@@ -116,22 +116,27 @@ impl Tables {
 }
 
 /// The tables and settings as they were when a statement began. It opens each table at most once.
+#[derive(Clone)]
 pub(crate) struct Snapshot {
     pub tables: Arc<Tables>,
     pub settings: Settings,
     pub context: Context,
-    opened: Mutex<HashMap<String, Opened>>,
+    opened: Arc<Mutex<HashMap<String, Opened>>>,
 }
 
 impl Snapshot {
     pub fn new(tables: Arc<Tables>, settings: Settings, context: Context) -> Self {
-        Self { tables, settings, context, opened: Mutex::default() }
+        Self { tables, settings, context, opened: Arc::default() }
     }
 
     /// Optimizes a query and builds its lineage.
     pub fn plan(&self, query: rddql_sql::Query, output: Output) -> Result<Query> {
         let plan = rddql_sql::optimize(query.plan, self, &self.settings.planning)?;
         Query::new(Planned { plan, names: query.names }, output, self)
+    }
+
+    pub fn lower(&self, plan: &Plan) -> Result<Rdd<Batch>> {
+        rddql_exec::lower(plan, self, &self.context, self.settings.join_strategy)
     }
 
     /// The table with this name, or else at this path.

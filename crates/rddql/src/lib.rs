@@ -22,15 +22,18 @@ mod session;
 mod settings;
 mod statement;
 mod typed;
+mod write;
 
 pub use arrow;
 pub use display::{Preview, Report, printable};
 pub use functions::Aggregate;
 pub use query::Query;
 pub use rddql_expr::{Error, Position, Result, Span, Type, Value};
+pub use rddql_formats::{Compression, FileFormat, WriteOptions};
 pub use rddql_rdd as rdd;
 pub use rddql_sql::{Parameter, Parameters};
 pub use session::{Session, SessionBuilder};
+pub use write::TextFormat;
 
 /// SQL as text, for programs that edit it or run it a statement at a time.
 pub mod syntax {

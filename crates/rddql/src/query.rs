@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 use rddql_expr::{Batch, Column, Error, Result, Type, Value};
 use rddql_rdd::{Cancellation, Rdd, Stages};
 use rddql_sql::{ExplainFormat, Parameter, Parameters, ParsedStatement, Plan};
@@ -45,6 +45,7 @@ pub struct Query {
     output: Output,
     columns: Vec<(String, Type)>,
     pub(crate) lineage: Rdd<Batch>,
+    snapshot: Snapshot,
     cancellation: Cancellation,
     /// A statement with parameters, which is planned once they have values.
     unbound: Option<(Session, Arc<ParsedStatement>)>,
@@ -58,8 +59,9 @@ impl Query {
             }
             Output::Explanation { .. } => vec![("plan".into(), Type::Text)],
         };
-        let lineage = rddql_exec::lower(&planned.plan, snapshot, &snapshot.context, snapshot.settings.join_strategy)?;
-        Ok(Self { planned, output, columns, lineage, cancellation: Cancellation::default(), unbound: None })
+        let lineage = snapshot.lower(&planned.plan)?;
+        let (snapshot, cancellation) = (snapshot.clone(), Cancellation::default());
+        Ok(Self { planned, output, columns, lineage, snapshot, cancellation, unbound: None })
     }
 
     pub(crate) fn unbound(session: &Session, statement: ParsedStatement) -> Result<Self> {
@@ -157,7 +159,7 @@ impl Query {
     pub fn explanation(&self) -> Result<String> {
         let Output::Explanation { analyze, format } = self.output else { return Ok(self.explain()) };
         let measure = || {
-            let (start, rows) = (Instant::now(), self.run()?.map_ok(|batch| batch.len()).sum::<Result<_>>()?);
+            let (start, rows) = (Instant::now(), self.run(&self.lineage)?.map_ok(|batch| batch.len()).sum::<Result<_>>()?);
             Ok::<_, Error>(Run { start, time: start.elapsed(), rows })
         };
         let run = analyze.then(measure).transpose()?;
@@ -183,17 +185,33 @@ impl Query {
         if self.is_explanation() { Err(Error::unsupported("EXPLAIN as an RDD")) } else { Ok(&self.lineage) }
     }
 
-    fn run(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
+    /// The rows, with those next to each other that are equal in the columns at these positions.
+    pub(crate) fn clustered_by(&self, keys: &[usize]) -> Result<Rdd<Batch>> {
+        let rows = self.lineage()?.clone();
+        if keys.is_empty() { Ok(rows) } else { self.snapshot.lower(&self.planned.plan.clone().clustered_by(keys)) }
+    }
+
+    /// The rows of the result, which for `EXPLAIN` are the lines of its text.
+    pub(crate) fn result(&self) -> Result<Rdd<Batch>> {
         self.check_bound()?;
-        let chunks = self.lineage.stream(self.cancellation.clone()).map_err(job_error)?;
+        if !self.is_explanation() {
+            return Ok(self.lineage.clone());
+        }
+        let lines = self.explanation()?.lines().map(Value::from).collect_vec();
+        let batch = Batch::new(vec![Column::from_values(&lines, &Type::Text)?], lines.len());
+        Ok(self.snapshot.context.parallelize(vec![batch], 1))
+    }
+
+    /// The elements of an RDD that is built on the query's rows.
+    pub(crate) fn run<T: Send + 'static>(
+        &self,
+        rdd: &Rdd<T>,
+    ) -> Result<impl Iterator<Item = Result<T>> + Send + use<T>> {
+        let chunks = rdd.stream(self.cancellation.clone()).map_err(job_error)?;
         Ok(chunks.map(|chunk| chunk.map_err(job_error)).flatten_ok())
     }
 
     pub(crate) fn batches(&self) -> Result<impl Iterator<Item = Result<Batch>> + Send + use<>> {
-        if !self.is_explanation() {
-            return self.run().map(Either::Left);
-        }
-        let lines = self.explanation()?.lines().map(Value::from).collect_vec();
-        Ok(Either::Right(std::iter::once(Ok(Batch::new(vec![Column::from_values(&lines, &Type::Text)?], lines.len())))))
+        self.run(&self.result()?)
     }
 }

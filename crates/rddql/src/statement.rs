@@ -8,7 +8,7 @@ use rddql_sql::{ColumnDefinition, Parameters, ParsedStatement, Statement, TableI
 
 use crate::catalog::{Opened, Origin, Snapshot};
 use crate::query::{Output, Planned};
-use crate::{Query, Session, job_error};
+use crate::{Query, Session, WriteOptions, job_error};
 
 /// Planning and lowering recurse over the plan. This much stack, of which only the part in use takes memory, holds
 /// the deepest that the binder admits, whatever thread the caller is on.
@@ -47,12 +47,17 @@ impl Session {
                 let segments = parts(rows, &columns, &snapshot)?;
                 self.change_tables(|tables| tables.rows_mut(&table, &columns)?.append(segments))?;
             }
+            Statement::Copy { query, target } => {
+                let mut options = WriteOptions::default();
+                target.options.iter().try_for_each(|(name, value)| options.set(name, value))?;
+                snapshot.plan(query, Output::Rows)?.write_with(&target.path, &options)?;
+            }
             Statement::Drop { names } => self.change_tables(|tables| {
                 names.iter().for_each(|name| tables.remove(name));
                 Ok(())
             })?,
         }
-        Query::new(Planned::nothing(), Output::Rows, &snapshot)
+        Query::new(Planned::nothing(), Output::Rows, &self.snapshot())
     }
 
     /// A table that is loaded or created is in memory already.

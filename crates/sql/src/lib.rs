@@ -23,7 +23,7 @@ pub use bind::{ExplainFormat, IfExists, Query, Statement, bind, function_names};
 pub use catalog::{Catalog, ColumnDefinition, TableInfo, View};
 pub use optimize::optimize;
 pub use parameters::{Parameter, Parameters};
-pub use parse::{Lexeme, ParsedStatement, keywords, lexemes, parse, quoted_name};
+pub use parse::{CopyTarget, Lexeme, ParsedStatement, keywords, lexemes, parse, quoted_name};
 pub use plan::Plan;
 
 /// The settings that change how a statement is planned.

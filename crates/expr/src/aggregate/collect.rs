@@ -186,7 +186,7 @@ fn list(call: &AggregateCall, mut inputs: Vec<Lists>) -> Result<Column> {
 
 fn json_array(call: &AggregateCall, mut inputs: Vec<Lists>) -> Result<Column> {
     let ty = Type::list(call.args[0].ty());
-    crate::function::as_json(&inputs.remove(0).null_if_empty().into_column(&ty)?, &ty)
+    crate::function::as_json(&inputs.remove(0).null_if_empty().into_column(&ty)?, &ty, crate::function::Timestamps::Sql)
 }
 
 fn string_agg(call: &AggregateCall, mut inputs: Vec<Lists>) -> Result<Column> {

@@ -32,7 +32,7 @@ use std::sync::Arc;
 pub use lambda::{Lambda, lambda_parameters, takes_lambda};
 use serde::{Deserialize, Serialize};
 pub use signature::{Signature, Types};
-pub(crate) use to_json::encode as as_json;
+pub use to_json::{Timestamps, as_json};
 pub use user::{Body, UserFunction};
 
 use crate::{Column, Expr, Result, Type};

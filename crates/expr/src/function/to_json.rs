@@ -34,9 +34,23 @@ fn of_arg(args: &Args, arg: usize) -> Result<Column> {
     }
 }
 
+/// How JSON spells a timestamp.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Timestamps {
+    /// As a cast to `VARCHAR` does.
+    Sql,
+    /// With ISO 8601's `T` and `Z`.
+    Iso,
+}
+
+fn encode(column: &Column, ty: &Type) -> Result<Column> {
+    as_json(column, ty, Timestamps::Sql)
+}
+
 /// The JSON of each value. NULL stays NULL.
-pub(crate) fn encode(column: &Column, ty: &Type) -> Result<Column> {
+pub fn as_json(column: &Column, ty: &Type, timestamps: Timestamps) -> Result<Column> {
     let (rows, nulls) = (column.len(), column.nulls());
+    let encode = |part: &Column, ty: &Type| as_json(part, ty, timestamps);
     match ty {
         Type::List(element) => {
             let lists = column.lists()?;
@@ -63,14 +77,21 @@ pub(crate) fn encode(column: &Column, ty: &Type) -> Result<Column> {
                 |row| names.iter().zip(&values).map(move |(name, values)| (Some(name.as_str()), (values, row)));
             Column::write(rows, nulls, |row, out| enclose("{}", members(row), out))
         }
+        _ if ty.digits().is_some() || *ty == Type::Bool => column.cast(ty, &Text, false),
+        _ if ty.is_float() && column.floats().iter().all(|float| float.is_finite()) => column.cast(ty, &Text, false),
         _ => {
-            let (texts, is_bare) = (column.cast(ty, &Text, false)?.texts(), ty.is_numeric() || *ty == Type::Bool);
+            let (texts, is_bare) = (column.cast(ty, &Text, false)?.texts(), ty.is_float());
+            let is_iso = ty.is_timestamp() && timestamps == Timestamps::Iso;
             Column::write(rows, nulls, |row, out| {
                 match texts.value(row) {
                     "nan" if is_bare => out.push_str("\"NaN\""),
                     "inf" if is_bare => out.push_str("\"Infinity\""),
                     "-inf" if is_bare => out.push_str("\"-Infinity\""),
                     bare if is_bare => out.push_str(bare),
+                    stamp if is_iso && let Some((date, time)) = stamp.rsplit_once(' ') => {
+                        let (time, zone) = time.strip_suffix("+00").map_or((time, ""), |time| (time, "Z"));
+                        out.extend(["\"", date, "T", time, zone, "\""])
+                    }
                     plain if plain.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') => {
                         out.extend(["\"", plain, "\""])
                     }

@@ -9,6 +9,7 @@ mod fallback;
 mod file;
 mod header;
 mod hybrid;
+pub(crate) mod interval;
 mod pages;
 mod plain;
 mod reader;

@@ -80,7 +80,14 @@ pub fn bind(
         repeated_nodes: 0,
         has_spans: statement.longest_chain <= MAX_DEPTH / 2,
     };
-    binder.statement(&statement.ast).map_err(|error| error.at(statement.span))
+    let bound = match (&statement.ast, statement.copy.clone()) {
+        (ast::Statement::Query(query), Some(target)) => {
+            binder.query(query).map(|query| Statement::Copy { query, target })
+        }
+        (_, Some(_)) => Err(Error::invalid("COPY takes a table or a query")),
+        (other, None) => binder.statement(other),
+    };
+    bound.map_err(|error| error.at(statement.span))
 }
 
 struct Binder<'a> {

@@ -6,6 +6,7 @@ use rddql_expr::{Error, Result};
 use sqlparser::ast;
 
 use super::{Binder, Query, refuse, simple_name};
+use crate::CopyTarget;
 use crate::catalog::{ColumnDefinition, View};
 use crate::parse::convert_span;
 
@@ -45,6 +46,10 @@ pub enum Statement {
     Insert {
         table: String,
         rows: Query,
+    },
+    Copy {
+        query: Query,
+        target: CopyTarget,
     },
     /// Each name is that of a table or view which exists.
     Drop {

@@ -4,6 +4,7 @@
 //! has. Where that takes more than standard SQL, a [`marker`] carries the meaning to the binder.
 
 mod clauses;
+mod copy;
 mod dialect;
 mod keywords;
 mod lexemes;
@@ -16,6 +17,7 @@ use sqlparser::ast;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
+pub use self::copy::CopyTarget;
 use self::dialect::RddqlDialect;
 pub use self::keywords::{keywords, quoted_name};
 pub use self::lexemes::{Lexeme, lexemes};
@@ -38,6 +40,8 @@ pub struct ParsedStatement {
     pub(crate) span: Option<Span>,
     /// The name or number of each parameter, without its `$`.
     pub(crate) parameters: Vec<String>,
+    /// Where the result goes, if the statement is the query of a `COPY`.
+    pub(crate) copy: Option<CopyTarget>,
 }
 
 impl ParsedStatement {
@@ -91,7 +95,8 @@ fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
 
 fn parse_tokens(mut written: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
     let (parameters, mut tokens) = (number_parameters(&mut written)?, Vec::with_capacity(written.len()));
-    tree::flatten(respell::respell(tree::nest(written)?)?, &mut tokens);
+    let (statement, copy) = copy::split(tree::nest(written)?)?;
+    tree::flatten(respell::respell(statement)?, &mut tokens);
     let longest_chain = limits::longest_chain(&tokens)?;
     let spans: Vec<_> = tokens.iter().map(|token| token.span).collect();
     let mut parser = Parser::new(&RddqlDialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
@@ -100,7 +105,7 @@ fn parse_tokens(mut written: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
         other => parser.expected("the end of the statement", other),
     });
     match parsed {
-        Ok(ast) => Ok(ParsedStatement { ast, longest_chain, span: convert_span(spans[0]), parameters }),
+        Ok(ast) => Ok(ParsedStatement { ast, longest_chain, span: convert_span(spans[0]), parameters, copy }),
         Err(ParserError::RecursionLimitExceeded) => Err(nested_too_deeply().at(convert_span(spans[0]))),
         Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)) => {
             // The parser gives the place only as text at the end of its message, and none for the end of the input.

@@ -59,6 +59,28 @@ impl Plan {
         (Self::Window { input: Box::new(self), partition, order, calls }, field.into())
     }
 
+    /// The same rows, with those next to each other that are equal in the columns at these positions. If the plan
+    /// sorts its rows, each such run keeps their order.
+    pub fn clustered_by(self, positions: &[usize]) -> Self {
+        let (fields, ids) = (self.fields(), Ids::after(&self));
+        let mut keys: Vec<Expr> = positions.iter().map(|&position| fields[position].clone().into()).collect();
+        let mut input = self;
+        if input.is_sorted() {
+            let (numbered, position) = input.numbered(Vec::new(), Vec::new(), &ids);
+            input = numbered;
+            keys.push(position);
+        }
+        let keys = keys.into_iter().map(|expr| SortKey { expr, descending: false, nulls_first: false }).collect();
+        Self::Sort { input: Box::new(input), keys }.select(fields)
+    }
+
+    fn is_sorted(&self) -> bool {
+        match self {
+            Self::Project { input, .. } | Self::Filter { input, .. } | Self::Limit { input, .. } => input.is_sorted(),
+            other => matches!(other, Self::Sort { .. } | Self::TopK { .. }),
+        }
+    }
+
     /// A limit as a filter on row numbers, which can be counted for each outer row of a subquery apart.
     pub(crate) fn numbered_limit(self, offset: usize, count: Option<usize>, ids: &Ids) -> Self {
         let (input, order) = match self {

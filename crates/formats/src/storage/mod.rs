@@ -1,0 +1,16 @@
+//! Where bytes are kept.
+
+mod staged_file;
+mod staged_folder;
+
+use std::io;
+use std::path::Path;
+
+use rddql_expr::Error;
+pub use staged_file::StagedFile;
+pub use staged_folder::{Draft, StagedFolder};
+
+/// The error for something that the operating system would not do to `path`.
+pub(crate) fn refused(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |source| Error::Io { path: path.into(), source }
+}

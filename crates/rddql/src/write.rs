@@ -1,0 +1,97 @@
+//! A result as bytes or files. Tasks do the encoding, as one more step of the query's lineage.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rddql_expr::{Batch, Result};
+use rddql_formats::{Draft, FileFormat, FolderWriter, Piece, StagedFile, StagedFolder, WriteOptions};
+use rddql_rdd::{Measure, Rdd, Step, lazily, one_chunk};
+
+use crate::Query;
+
+const PIECES: Measure<Piece> =
+    Measure { rows: Piece::rows, bytes: |pieces| pieces.iter().map(Piece::bytes).sum(), skip: Piece::skip };
+
+/// The forms of text that [`Query::encoded`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextFormat {
+    /// RFC 4180 with a header. NULL is an empty field, and the empty string is `""`.
+    Csv,
+    /// One array of objects.
+    Json,
+    /// One object on each line.
+    JsonLines,
+}
+
+impl Query {
+    /// Runs the query, and gives its result as text, a chunk at a time. Nothing comes before the first row is known.
+    ///
+    /// ```
+    /// let query = rddql::Session::new()?.sql("SELECT 1 AS n, 'a,b' AS s")?;
+    /// let chunks: Vec<Vec<u8>> = query.encoded(rddql::TextFormat::Csv)?.collect::<Result<_, _>>()?;
+    /// assert_eq!(chunks.concat(), b"n,s\n1,\"a,b\"\n");
+    /// # Ok::<(), rddql::Error>(())
+    /// ```
+    pub fn encoded(&self, format: TextFormat) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send + use<>> {
+        let file_format = if format == TextFormat::Csv { FileFormat::Csv } else { FileFormat::Json };
+        self.bytes(&WriteOptions { format: Some(file_format), array: format == TextFormat::Json, ..Default::default() })
+    }
+
+    /// Runs the query, and writes its result in the format of the path's extension, whole or not at all.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write_with(path.as_ref(), &WriteOptions::for_extension(path.as_ref()))
+    }
+
+    /// [`Query::write`] with the options of `COPY`.
+    pub fn write_with(&self, path: impl AsRef<Path>, options: &WriteOptions) -> Result<()> {
+        let (path, options) = (path.as_ref(), options.completed(path.as_ref())?);
+        if options.is_for_folder(path) { self.write_folder(path, &options) } else { self.write_file(path, &options) }
+    }
+
+    fn write_file(&self, path: &Path, options: &WriteOptions) -> Result<()> {
+        let mut file = StagedFile::create(path)?;
+        self.bytes(options)?.try_for_each(|bytes| file.write(&bytes?))?;
+        file.commit().map(drop)
+    }
+
+    fn write_folder(&self, path: &Path, options: &WriteOptions) -> Result<()> {
+        let writer = Arc::new(FolderWriter::new(self.columns(), options)?);
+        let folder = StagedFolder::create(path, options.overwrite)?;
+        let files = drafts(&self.clustered_by(&writer.keys())?, writer.clone(), folder.staging());
+        let mut files: Vec<Draft> = self.run(&files)?.try_collect()?;
+        if files.is_empty() && options.partition_by.is_empty() {
+            files.push(writer.write_empty(folder.staging())?);
+        }
+        folder.commit(&files)
+    }
+
+    /// The bytes of one file that holds the result.
+    fn bytes(&self, options: &WriteOptions) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send + use<>> {
+        let encoding = rddql_formats::encoding(self.columns(), options)?;
+        let mut document = encoding.clone().document()?;
+        let step = Step::new("mapPartitions").detail("encode").measure(PIECES);
+        let pieces = self.result()?.transform(step, move |_, chunks, task| {
+            let mut encoder = encoding.clone().encoder(task.share());
+            let batches = chunks.flatten_ok().filter_ok(|batch| !batch.is_empty());
+            Ok(Box::new(batches.map(Some).chain([None]).map(move |batch| match batch {
+                Some(batch) => Ok(encoder.push(batch?)?),
+                None => Ok(encoder.finish()?),
+            })))
+        });
+        let bytes = self.run(&pieces)?.map(Some).chain([None]).map(move |piece| match piece {
+            Some(piece) => document.append(piece?),
+            None => document.finish(),
+        });
+        Ok(bytes.take_while_inclusive(Result::is_ok))
+    }
+}
+
+/// The files that tasks write for `rows`. A task that is tried again writes new ones, and the old are never committed.
+fn drafts(rows: &Rdd<Batch>, writer: Arc<FolderWriter>, staging: &Path) -> Rdd<Draft> {
+    let staging: Arc<Path> = staging.into();
+    rows.transform(Step::new("mapPartitions").detail("write files"), move |_, chunks, task| {
+        let (writer, staging, memory) = (writer.clone(), staging.clone(), task.share());
+        Ok(lazily(move || Ok(one_chunk(writer.write(chunks.flatten_ok(), &staging, memory)?))))
+    })
+}
