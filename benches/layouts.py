@@ -15,15 +15,15 @@ import duckdb
 import pyarrow.parquet as pq
 
 ROWS_PER_FILE = 8_000_000
-# Multiplying by this spreads the keys, and keeps every join and their order as they were.
-KEY_SPREAD = 1_000_003
+# Spreads the keys unevenly, and keeps every join and their order as they were.
+SPARSE_KEY = "{0}::BIGINT * 1000003 + (hash({0}::BIGINT) % 1000003)::BIGINT AS {0}"
 
 
 def rows_of(source: Path, scramble: bool) -> duckdb.DuckDBPyRelation:
     table = duckdb.read_parquet(str(source))
     if not scramble:
         return table
-    columns = [f"{name} * {KEY_SPREAD} AS {name}" if name.endswith("key") else name for name in table.columns]
+    columns = [SPARSE_KEY.format(name) if name.endswith("key") else name for name in table.columns]
     return table.order(f"hash({', '.join(table.columns[:4])})").project(", ".join(columns))
 
 

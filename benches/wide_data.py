@@ -4,6 +4,7 @@ hits     a web log in time order, with skew, NULLs, and long and non-ASCII text
 facts    shuffled rows with few and many distinct keys, as integers and as text
 users    a tenth as many rows, with sparse keys and a tree of referrals
 rates    a price for each region about once an hour
+samples  arguments of many types, for the race of the functions
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ CREATE MACRO moment(share) AS TIMESTAMP '2025-01-01' + to_seconds(floor(share * 
 
 TABLES = {
     "hits": """
-        SELECT i AS id, moment(i / $n) AS at_time, sparse(visitor) AS user_id, pick(visitor, 1, 1 << 31)::INT AS ip,
+        SELECT i AS id, moment(i / $n) AS at_time, sparse(visitor) AS user_id, pick(visitor, 1, 2147483647)::INT AS ip,
             skewed(visitor, 2, 200)::INT AS region,
             'https://www.site' || page % 997 || '.example/' || word(page) || '/' || md5(page::TEXT)[:8 + page % 24]
                 || '?page=' || page AS url,
@@ -52,6 +53,13 @@ TABLES = {
         SELECT (i % 200)::INT AS region, moment((i // 200 + unit(i, 1) / 2) / 2000) AS since,
             pick(i, 2, 1000)::INT AS rate
         FROM range(400000) t(i)""",
+    "samples": """
+        SELECT 1 + pick(i, 1, 1000)::INT AS n, 1 + pick(i, 2, 12)::INT AS m, unit(i, 3) * 0.98 + 0.01 AS f,
+            unit(i, 4) AS g, word(i) || ' ' || md5(i::TEXT)[:8 + i % 24] AS s, 'w' || md5(i::TEXT)[:8] AS w,
+            'v' || md5(i::TEXT)[5:12] AS v, moment(unit(i, 5) * 40) AS t, moment(unit(i, 6) * 40) AS u, t::DATE AS d,
+            [n, m, pick(i, 7, 1000)::INT, 7, n + m][:3 + i % 3] AS l, [m, 7] AS k,
+            json_object('id', i, 'name', s, 'tags', [w, v])::TEXT AS j
+        FROM range($n) numbers(i)""",
 }
 
 
@@ -59,12 +67,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", type=int)
     parser.add_argument("target", type=Path, help="the folder to make")
+    parser.add_argument("--only", default="hits,facts,users,rates", help="the tables to write")
     args = parser.parse_args()
 
     args.target.mkdir()
     duckdb.execute(MACROS)
-    for name, query in TABLES.items():
-        duckdb.sql(query.replace("$n", str(args.rows))).write_parquet(str(args.target / f"{name}.parquet"))
+    for name in args.only.split(","):
+        duckdb.sql(TABLES[name].replace("$n", str(args.rows))).write_parquet(str(args.target / f"{name}.parquet"))
 
 
 if __name__ == "__main__":

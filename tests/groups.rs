@@ -57,8 +57,13 @@ fn dense_keys_whose_range_grows() {
 }
 
 #[test]
+fn evenly_spaced_keys() {
+    check(random(30_000, |rng| rng.i64(-10_000..10_000) * 3_600_000_000), 9000, "rows grouped by array");
+}
+
+#[test]
 fn sparse_keys() {
-    check(random(60_000, |rng| rng.i64(-10_000..10_000) << 45), 9000, "rows grouped by hash");
+    check(random(60_000, |rng| rng.i64(-10_000..10_000).pow(3) << 15), 9000, "rows grouped by hash");
 }
 
 #[test]

@@ -11,5 +11,6 @@ mod random;
 mod session;
 mod slt;
 mod support;
+mod top_k;
 mod tpch;
 mod windows;

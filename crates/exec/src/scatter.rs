@@ -3,7 +3,7 @@
 use rddql_expr::{Batch, simd};
 use rddql_rdd::{Buckets, Pieces, Result};
 
-use crate::keys::{KeyKind, KeyRows};
+use crate::keys::{KeyKind, hashes};
 
 /// Splits rows by a hash of the columns at `keys`. With no keys they stay together.
 pub fn by_hash(batches: Vec<Batch>, kinds: &[KeyKind], keys: &[usize], buckets: Buckets) -> Result<Pieces<Batch>> {
@@ -12,7 +12,7 @@ pub fn by_hash(batches: Vec<Batch>, kinds: &[KeyKind], keys: &[usize], buckets: 
     }
     let mut places = Vec::with_capacity(batches.iter().map(Batch::len).sum());
     for slice in batches.iter().flat_map(|batch| batch.project(keys).into_slices()) {
-        places.extend(simd::map(&KeyRows::encode(kinds, slice.columns())?.1, |hash| buckets.of(hash) as u32));
+        places.extend(simd::map(&hashes(kinds, slice.columns())?, |hash| buckets.of(hash) as u32));
     }
     scatter(batches, &places, buckets.count)
 }

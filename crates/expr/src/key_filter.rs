@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 
-use crate::{Column, Ints, simd, vectorised};
+use crate::{Column, Grid, Ints, simd, vectorised};
 
 /// The most bits that an exact bitmap spends for each key, beyond [`SMALL_BITMAP_BITS`].
 const BITMAP_BITS_PER_KEY: u64 = 1024;
@@ -15,34 +15,35 @@ const BITMAP_BITS_PER_KEY: u64 = 1024;
 const SMALL_BITMAP_BITS: u64 = 1 << 23;
 /// A bitmap larger than this must be as compact as a hash table would be.
 const LARGE_BITMAP_BITS: u64 = 1 << 28;
-const BLOOM_BITS_PER_KEY: usize = 16;
+const BLOOM_BITS_PER_KEY: usize = 12;
+/// Up to this many keys get a word each, since the filter still stays in the cache.
+const SMALL_BLOOM_WORDS: usize = 1 << 15;
 
-/// A set of integers, as one bit for each value of a range.
+/// A set of integers, as one bit for each point of a [`Grid`].
 #[derive(Debug)]
 pub struct KeyBitmap {
-    /// The value of the first bit.
-    pub first: i64,
-    /// The last word is zero, so that any key out of range can be sent there without a branch.
+    grid: Grid,
+    /// The last word is zero, so that any key off the grid can be sent there without a branch.
     pub words: Vec<u64>,
 }
 
 impl KeyBitmap {
-    /// The set of `keys`, which lie in `range`, unless they are too sparse for a bitmap.
-    pub fn new(keys: &[i64], range: &RangeInclusive<i64>) -> Option<Self> {
-        let mut bitmap = Self::empty(keys.len(), range)?;
+    /// The set of `keys`, unless they are too sparse for a bitmap.
+    pub fn new(keys: &[i64]) -> Option<Self> {
+        let mut bitmap = Self::empty(keys.len(), Grid::of(keys)?)?;
         bitmap.insert(keys);
         Some(bitmap)
     }
 
-    fn empty(count: usize, range: &RangeInclusive<i64>) -> Option<Self> {
-        let (span, count) = (range.end().abs_diff(*range.start()), count as u64);
+    fn empty(count: usize, grid: Grid) -> Option<Self> {
+        let (span, count) = (grid.last_place(), count as u64);
         let most = (count * BITMAP_BITS_PER_KEY).clamp(SMALL_BITMAP_BITS, LARGE_BITMAP_BITS).max(count * 64);
-        (span <= most).then(|| Self { first: *range.start(), words: vec![0; (span / 64) as usize + 2] })
+        (span <= most).then(|| Self { grid, words: vec![0; (span / 64) as usize + 2] })
     }
 
     fn insert(&mut self, keys: &[i64]) {
         for &key in keys {
-            let bit = key.abs_diff(self.first);
+            let bit = self.grid.place(key);
             self.words[(bit / 64) as usize] |= 1 << (bit % 64);
         }
     }
@@ -50,12 +51,12 @@ impl KeyBitmap {
     /// The word that `key` belongs in, and its bit there.
     #[inline(always)]
     pub fn locate(&self, key: i64) -> (usize, u32) {
-        let bit = key.wrapping_sub(self.first) as u64;
+        let bit = self.grid.place(key);
         (((bit / 64) as usize).min(self.words.len() - 1), (bit % 64) as u32)
     }
 
     #[inline(always)]
-    pub fn contains(&self, key: i64) -> bool {
+    fn contains(&self, key: i64) -> bool {
         let (word, bit) = self.locate(key);
         self.words[word] >> bit & 1 == 1
     }
@@ -65,41 +66,45 @@ impl KeyBitmap {
         if self.words.len() > u32::MAX as usize / 64 || cfg!(target_endian = "big") {
             return simd::mask(keys, |key| self.contains(key.into()));
         }
-        let first = self.first;
-        let place = move |key: T| (key.into().wrapping_sub(first) as u64).min(u32::MAX.into()) as u32;
+        let grid = self.grid;
+        let place = move |key: T| grid.place(key.into()).min(u32::MAX.into()) as u32;
         simd::test_bits(bytemuck::cast_slice(&self.words), keys, place)
     }
 }
 
-/// A Bloom filter whose three bits for a key share one word, so that a test is one load.
+/// A Bloom filter whose four bits for a key share one word, so that a test is one load.
 #[derive(Debug)]
 struct Bloom {
     words: Vec<u64>,
 }
 
 impl Bloom {
-    fn empty(count: usize) -> Self {
-        Self { words: vec![0; (count * BLOOM_BITS_PER_KEY / 64 + 1).next_power_of_two()] }
+    fn empty(count: usize, most_bytes: usize) -> Self {
+        let words = (count * BLOOM_BITS_PER_KEY / 64).max(count.min(SMALL_BLOOM_WORDS));
+        Self { words: vec![0; words.min(most_bytes / 8).clamp(1, i32::MAX as usize)] }
     }
 
     fn insert(&mut self, keys: &[i64]) {
-        for &key in keys {
-            let (word, bits) = self.locate(key);
-            self.words[word] |= bits;
+        for keys in keys.chunks(crate::BATCH_ROWS) {
+            let (words, bits) = self.locate(keys);
+            words.into_iter().zip(bits).for_each(|(word, bits)| self.words[word as usize] |= bits);
         }
     }
 
-    #[inline(always)]
-    fn locate(&self, key: i64) -> (usize, u64) {
-        let hash = simd::hash_word(key as u64);
-        let bits = 1 << (hash >> 58) | 1 << (hash >> 52 & 63) | 1 << (hash >> 46 & 63);
-        ((hash >> 16) as usize & (self.words.len() - 1), bits)
+    /// Each key's word, and its bits there.
+    fn locate<T: Copy + Into<i64>>(&self, keys: &[T]) -> (Vec<u32>, Vec<u64>) {
+        let len = u64::from(self.words.len() as u32);
+        vectorised! {
+            let hashes = simd::map(keys, |key| simd::hash_word(key.into() as u64));
+            let bits = |hash: u64| 1 << (hash >> 8 & 63) | 1 << (hash >> 14 & 63) | 1 << (hash >> 20 & 63) | 1 << (hash >> 26 & 63);
+            (simd::map(&hashes, |hash| (((hash >> 32) * len) >> 32) as u32), simd::map(&hashes, bits))
+        }
     }
 
-    #[inline(always)]
-    fn contains(&self, key: i64) -> bool {
-        let (word, bits) = self.locate(key);
-        self.words[word] & bits == bits
+    fn test<T: Copy + Into<i64>>(&self, keys: &[T]) -> BooleanBuffer {
+        let (words, bits) = self.locate(keys);
+        let words = simd::gather(&self.words, &words);
+        vectorised!(simd::mask_pairs(&words, &bits, |word, bits| word & bits == bits))
     }
 }
 
@@ -120,7 +125,7 @@ impl KeyFilter {
     /// A filter that passes `keys`. It shares `bitmap`, if the join already has one of them.
     pub fn new(keys: &[i64], bitmap: Option<Arc<KeyBitmap>>) -> Self {
         let range = simd::range(keys);
-        if let Some(bitmap) = bitmap {
+        if let Some(bitmap) = bitmap.or_else(|| KeyBitmap::new(keys).map(Arc::new)) {
             return Self { range, members: Members::Exact(bitmap) };
         }
         let mut filter = Self::empty(keys.len(), range, usize::MAX);
@@ -130,10 +135,10 @@ impl KeyFilter {
 
     /// A filter of about `most_bytes` at most, with room for `count` keys within `range`.
     pub fn empty(count: usize, range: RangeInclusive<i64>, most_bytes: usize) -> Self {
-        let fits = range.end().abs_diff(*range.start()) / 8 <= most_bytes as u64;
-        let members = match fits.then(|| KeyBitmap::empty(count, &range)).flatten() {
+        let fits = !range.is_empty() && range.end().abs_diff(*range.start()) / 8 <= most_bytes as u64;
+        let members = match fits.then(|| KeyBitmap::empty(count, Grid::unit(&range))).flatten() {
             Some(bitmap) => Members::Exact(Arc::new(bitmap)),
-            None => Members::Approximate(Bloom::empty(count.min(most_bytes / BLOOM_BITS_PER_KEY * 4))),
+            None => Members::Approximate(Bloom::empty(count, most_bytes)),
         };
         Self { range, members }
     }
@@ -151,9 +156,11 @@ impl KeyFilter {
         let (min, max) = (min.max(*self.range.start()), max.min(*self.range.end()));
         min <= max
             && match &self.members {
-                Members::Exact(bitmap) => {
-                    bitmap.words[bitmap.locate(min).0..=bitmap.locate(max).0].iter().any(|&word| word != 0)
-                }
+                Members::Exact(bitmap) => bitmap.grid.places_between(min, max).is_some_and(|places| {
+                    bitmap.words[*places.start() as usize / 64..=*places.end() as usize / 64]
+                        .iter()
+                        .any(|&word| word != 0)
+                }),
                 Members::Approximate(_) => true,
             }
     }
@@ -162,7 +169,7 @@ impl KeyFilter {
     pub fn test<T: Copy + Into<i64>>(&self, keys: &[T]) -> BooleanBuffer {
         match &self.members {
             Members::Exact(bitmap) => bitmap.test(keys),
-            Members::Approximate(bloom) => vectorised!(simd::mask(keys, |key| bloom.contains(key.into()))),
+            Members::Approximate(bloom) => bloom.test(keys),
         }
     }
 

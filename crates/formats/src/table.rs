@@ -17,6 +17,11 @@ pub trait Table: Send + Sync {
     /// About how many rows there are.
     fn rows(&self) -> u64;
 
+    /// Whether reading few columns is much cheaper than reading all.
+    fn is_columnar(&self) -> bool {
+        false
+    }
+
     /// What is known of one column.
     fn statistics(&self, column: usize) -> ColumnStatistics;
 

@@ -159,7 +159,8 @@ impl Query {
     pub fn explanation(&self) -> Result<String> {
         let Output::Explanation { analyze, format } = self.output else { return Ok(self.explain()) };
         let measure = || {
-            let (start, rows) = (Instant::now(), self.run(&self.lineage)?.map_ok(|batch| batch.len()).sum::<Result<_>>()?);
+            let (start, rows) =
+                (Instant::now(), self.run(&self.lineage)?.map_ok(|batch| batch.len()).sum::<Result<_>>()?);
             Ok::<_, Error>(Run { start, time: start.elapsed(), rows })
         };
         let run = analyze.then(measure).transpose()?;

@@ -1,16 +1,16 @@
-//! Finds groups by hashing their keys: open addressing, with half of each key's hash beside its group's number.
+//! Finds groups by hashing their keys.
 
-use rddql_expr::{Batch, Result, simd};
+use rddql_expr::{Batch, Result, simd, vectorised};
 
-use crate::keys::{KeyKind, KeyRows, PREFETCH_DISTANCE, TAG};
+use crate::keys::{KeyKind, KeyRows, KeyTable, NO_ROW};
 
 #[derive(Default)]
 pub struct HashIndex {
-    /// Zero, or the high half of a hash with a group's number plus one. At most half are taken.
-    slots: Vec<u64>,
-    keys: KeyRows,
-    /// How many pieces of the table's keys are here, counting the one that the last call found.
+    table: KeyTable,
+    /// How many pieces of the groups' keys are here, counting the one that the last call found.
     pieces: usize,
+    /// Whether most rows of the last batch had a group, which makes it worth looking for them all at once.
+    expects_repeats: bool,
 }
 
 impl HashIndex {
@@ -26,53 +26,18 @@ impl HashIndex {
 
     fn insert(&mut self, batch: &Batch, kinds: &[KeyKind]) -> Result<(Vec<u32>, Vec<u32>)> {
         let (keys, hashes) = KeyRows::encode(kinds, batch.columns())?;
-        let mut groups = self.keys.len() as u32;
-        self.reserve(groups as usize + batch.len());
-        let (shift, mask) = (self.shift(), self.slots.len() - 1);
-        let (mut ids, mut new_rows) = (Vec::with_capacity(batch.len()), Vec::new());
-        for (row, &hash) in hashes.iter().enumerate() {
-            if let Some(ahead) = hashes.get(row + PREFETCH_DISTANCE) {
-                simd::prefetch(&self.slots, (ahead >> shift) as usize);
-            }
-            let mut at = (hash >> shift) as usize;
-            ids.push(loop {
-                let slot = self.slots[at];
-                if slot == 0 {
-                    groups += 1;
-                    self.slots[at] = hash & TAG | u64::from(groups);
-                    self.keys.push(&keys, row);
-                    new_rows.push(row as u32);
-                    break groups - 1;
-                }
-                if slot & TAG == hash & TAG && self.keys.equals(slot as u32 as usize - 1, &keys, row) {
-                    break slot as u32 - 1;
-                }
-                at = (at + 1) & mask;
-            });
-        }
+        let mut ids = if self.expects_repeats { self.table.find(&keys, &hashes) } else { vec![NO_ROW; batch.len()] };
+        let unknown = simd::positions(&vectorised!(simd::mask(&ids, |id| id == NO_ROW)));
+        let new_rows = self.table.insert(&keys, &hashes, &unknown, &mut ids);
+        self.expects_repeats = 4 * new_rows.len() < 3 * batch.len();
         Ok((ids, new_rows))
     }
 
-    fn shift(&self) -> u32 {
-        64 - self.slots.len().ilog2()
-    }
-
-    fn reserve(&mut self, groups: usize) {
-        if 2 * groups <= self.slots.len() {
-            return;
-        }
-        let old = std::mem::replace(&mut self.slots, vec![0; (3 * groups).next_power_of_two().min(1 << 32)]);
-        let (shift, mask) = (self.shift(), self.slots.len() - 1);
-        for slot in old.into_iter().filter(|&slot| slot != 0) {
-            let mut at = (slot >> shift) as usize;
-            while self.slots[at] != 0 {
-                at = (at + 1) & mask;
-            }
-            self.slots[at] = slot;
-        }
+    pub fn len(&self) -> usize {
+        self.table.len()
     }
 
     pub fn bytes(&self) -> usize {
-        8 * self.slots.len() + self.keys.bytes()
+        self.table.bytes()
     }
 }

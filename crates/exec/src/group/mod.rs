@@ -4,12 +4,13 @@
 //! A reducer folds its blocks into another `Partial`, and finishes it. Both sides adapt to the keys that they meet:
 //!
 //! - Ascending keys need no table, and their blocks meet no others unless their ranges overlap.
-//! - Keys from a small domain index an array.
+//! - Integer keys from a small domain index an array. So do dictionary-coded ones, once their values are numbered.
 //! - Other keys are hashed, until that proves not to reduce the rows. Then the reducers do it all.
 
 mod direct;
 mod distinct;
 mod hashed;
+mod intern;
 mod partial;
 mod table;
 

@@ -51,7 +51,7 @@ impl Partial {
     /// Adds the groups of another partial result, whose aggregates' states have so many columns each.
     pub fn merge(&mut self, block: Batch, state_widths: &[usize]) -> Result<()> {
         for batch in block.into_slices() {
-            let (keys, mut states) = batch.columns().split_at(self.table.kinds().len());
+            let (keys, mut states) = batch.columns().split_at(self.table.key_columns());
             let ids = self.table.assign(keys, batch.len())?;
             let groups = GroupIds { ids: &ids, count: self.table.len(), covers_new_groups: true };
             for (accumulator, &width) in self.accumulators.iter_mut().zip(state_widths) {

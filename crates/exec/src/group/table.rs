@@ -4,6 +4,7 @@ use rddql_expr::{Batch, Column, Error, Result, simd, vectorised};
 
 use super::direct::DirectIndex;
 use super::hashed::HashIndex;
+use super::intern::Interner;
 use crate::keys::KeyKind;
 
 /// A block of this many rows can be split into buckets while it is still in the cache.
@@ -26,7 +27,9 @@ pub const WAYS: [&str; 4] =
     ["rows grouped in order", "rows grouped by array", "rows grouped by hash", "rows left to the reducers"];
 
 pub struct GroupTable {
+    /// Those of the stored keys, in which a column that has an interner is an integer.
     kinds: Vec<KeyKind>,
+    interners: Vec<Option<Interner>>,
     method: Method,
     /// The keys of the groups, in pieces.
     keys: Vec<Batch>,
@@ -45,12 +48,12 @@ impl GroupTable {
         let method = if method == Method::Ascending && kinds != [KeyKind::Integer] { Method::Indexed } else { method };
         // With no keys there is one group, even for no rows.
         let (groups, kinds) = (kinds.is_empty().into(), kinds.to_vec());
-        let (keys, rows_by_way, direct, hashed) = Default::default();
-        Self { kinds, method, keys, key_bytes: 0, groups, rows: 0, rows_by_way, last: None, direct, hashed }
+        let (interners, keys, rows_by_way, direct, hashed) = Default::default();
+        Self { kinds, interners, method, keys, key_bytes: 0, groups, rows: 0, rows_by_way, last: None, direct, hashed }
     }
 
-    pub fn kinds(&self) -> &[KeyKind] {
-        &self.kinds
+    pub fn key_columns(&self) -> usize {
+        self.kinds.len()
     }
 
     pub fn len(&self) -> usize {
@@ -70,8 +73,8 @@ impl GroupTable {
         if self.groups + rows > u32::MAX as usize / 2 {
             return Err(Error::unsupported("more than two billion groups in one partition"));
         }
+        let (batch, first) = (Batch::new(self.interned(keys)?, rows), self.groups as u32);
         self.rows += rows;
-        let (batch, first) = (Batch::new(keys.to_vec(), rows), self.groups as u32);
         let runs = (self.method == Method::Ascending).then(|| self.assign_runs(&keys[0])).flatten();
         let (ids, new_rows) = match (self.method, runs) {
             (Method::Unmatched, _) => ((first..).take(rows).collect(), (0..rows as u32).collect()),
@@ -96,6 +99,21 @@ impl GroupTable {
         Ok(ids)
     }
 
+    fn interned(&mut self, keys: &[Column]) -> Result<Vec<Column>> {
+        if self.interners.is_empty() {
+            for (column, kind) in keys.iter().zip(&mut self.kinds) {
+                let interner = Interner::for_column(column, *kind).filter(|_| self.method != Method::Unmatched);
+                *kind = if interner.is_some() { KeyKind::Integer } else { *kind };
+                self.interners.push(interner);
+            }
+        }
+        let stored = |(column, interner): (&Column, &mut Option<Interner>)| match interner {
+            Some(interner) => interner.numbers(column),
+            None => Ok(column.clone()),
+        };
+        keys.iter().zip(&mut self.interners).map(stored).collect()
+    }
+
     /// Each row's group and the rows that start one, if the keys go on ascending.
     fn assign_runs(&mut self, column: &Column) -> Option<(Vec<u32>, Vec<u32>)> {
         let keys = column.nulls().is_none().then(|| column.i64s())?;
@@ -118,23 +136,11 @@ impl GroupTable {
     }
 
     fn assign_indexed(&mut self, batch: &Batch) -> Result<(Vec<u32>, Vec<u32>)> {
-        let Some(slots) = self.direct.slots(batch, &self.kinds, &self.keys, self.rows) else {
-            return self.hashed.assign(batch, &self.kinds, &self.keys);
-        };
-        let (mut ids, mut new_rows) = (self.direct.groups(&slots), Vec::new());
-        if let Some(unknown) = self.direct.claim_unknown(&slots, &ids) {
-            let groups;
-            (groups, new_rows) = if self.direct.is_complete() {
-                ((self.groups as u32..).take(unknown.len()).collect(), unknown.clone())
-            } else {
-                let (groups, new) =
-                    self.hashed.assign(&batch.take(&unknown.clone().into()), &self.kinds, &self.keys)?;
-                (groups, simd::gather(&unknown, &new))
-            };
-            self.direct.fill(&simd::gather(&slots, &unknown), &groups);
-            ids = self.direct.groups(&slots);
+        let are_integers = self.kinds.iter().all(|kind| *kind == KeyKind::Integer);
+        match are_integers.then(|| self.direct.assign(batch, &self.keys, self.groups, self.rows)).flatten() {
+            Some(assigned) => Ok(assigned),
+            None => self.hashed.assign(batch, &self.kinds, &self.keys),
         }
-        Ok((ids, new_rows))
     }
 
     /// The method for a fresh table, if this one should now be sent to the reducers.
@@ -143,7 +149,11 @@ impl GroupTable {
         match self.method {
             _ if self.groups < BLOCK_GROUPS => None,
             Method::Ascending | Method::Unmatched => Some(self.method),
-            Method::Indexed if self.direct.is_complete() => None,
+            Method::Indexed
+                if self.direct.is_in_use() && self.interners.iter().flatten().all(|it| it.len() < BLOCK_GROUPS) =>
+            {
+                None
+            }
             // So few repeats so far mean many millions of keys.
             Method::Indexed if reduction < 1.02 => Some(Method::Unmatched),
             Method::Indexed if self.groups < MOST_HASHED_GROUPS => None,
@@ -153,10 +163,16 @@ impl GroupTable {
 
     /// The keys of all the groups, of which there is at least one.
     pub fn into_keys(self) -> Result<Vec<Column>> {
-        Ok(if self.kinds.is_empty() { Vec::new() } else { Batch::concat(&self.keys)?.into_columns() })
+        let stored = if self.kinds.is_empty() { Vec::new() } else { Batch::concat(&self.keys)?.into_columns() };
+        let values = |(column, interner): (Column, Option<Interner>)| match interner {
+            Some(interner) => interner.values(&column),
+            None => Ok(column),
+        };
+        stored.into_iter().zip(self.interners).map(values).collect()
     }
 
     pub fn bytes(&self) -> usize {
-        self.key_bytes + self.direct.bytes() + self.hashed.bytes()
+        let interned: usize = self.interners.iter().flatten().map(Interner::bytes).sum();
+        self.key_bytes + interned + self.direct.bytes() + self.hashed.bytes()
     }
 }

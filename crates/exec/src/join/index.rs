@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use arrow::buffer::BooleanBuffer;
 use rddql_expr::{Batch, KeyBitmap, simd, vectorised};
 use rddql_rdd::{Result, Task};
 
 use super::{Join, Keep};
-use crate::keys::{KeyKind, KeyRows, PREFETCH_DISTANCE, TAG};
+use crate::keys::{KeyKind, KeyRows, KeyTable, NO_ROW, SharedKeyTable};
 
 /// Ends a chain.
-pub const END: u32 = u32::MAX;
+pub const END: u32 = NO_ROW;
 /// The rows that one thread inserts at a time.
 const INSERT_ROWS: usize = 1 << 15;
 
@@ -33,8 +33,7 @@ enum Lookup {
         /// Empty if each key's rank is its row, or if the join never asks which row matched.
         firsts: Vec<u32>,
     },
-    /// Open addressing. A slot is zero, or the high half of a hash with a row plus one.
-    Hashed { slots: Vec<u64>, keys: KeyRows },
+    Hashed(KeyTable),
 }
 
 /// Streamed rows, in order, each with a row of the grouped side.
@@ -52,7 +51,7 @@ impl Index {
         }
         if join.kinds == [KeyKind::Integer] && join.null_safe == [false] {
             let keys = keys.columns()[0].i64s();
-            if let Some(bitmap) = KeyBitmap::new(&keys, &simd::range(&keys)) {
+            if let Some(bitmap) = KeyBitmap::new(&keys) {
                 let needs_rows = join.emits_pairs || join.residual.is_some() || join.grouped.keep != Keep::None;
                 return Self::dense(&keys, bitmap, needs_rows, task);
             }
@@ -82,29 +81,9 @@ impl Index {
     }
 
     fn hashed(kinds: &[KeyKind], keys: &Batch, task: &Task) -> Result<Self> {
-        let (keys, hashes) = KeyRows::encode(kinds, keys.columns())?;
-        let slots: Vec<AtomicU64> =
-            (0..(2 * hashes.len()).next_power_of_two().max(2)).map(|_| AtomicU64::new(0)).collect();
-        let (shift, mask) = (64 - slots.len().ilog2(), slots.len() - 1);
-        let next = chain_in_parallel(hashes.len(), task, |rows, next| {
-            for (row, next) in rows.zip(next).rev() {
-                simd::prefetch(&slots, (hashes[row.saturating_sub(PREFETCH_DISTANCE)] >> shift) as usize);
-                let (mut at, entry) = ((hashes[row] >> shift) as usize, hashes[row] & TAG | (row as u64 + 1));
-                let is_ours = |slot: u64| {
-                    slot == 0 || slot & TAG == entry & TAG && keys.equals(slot as u32 as usize - 1, &keys, row)
-                };
-                *next = loop {
-                    match slots[at].fetch_update(Relaxed, Relaxed, |slot| is_ours(slot).then_some(entry)) {
-                        Ok(replaced) => break (replaced as u32).wrapping_sub(1),
-                        Err(_) => at = (at + 1) & mask,
-                    }
-                };
-            }
-        })?;
-        Ok(Self {
-            lookup: Lookup::Hashed { slots: slots.into_iter().map(AtomicU64::into_inner).collect(), keys },
-            next,
-        })
+        let table = SharedKeyTable::new(KeyRows::encode(kinds, keys.columns())?);
+        let next = chain_in_parallel(keys.len(), task, |rows, next| table.insert(rows, next))?;
+        Ok(Self { lookup: Lookup::Hashed(table.finish()), next })
     }
 
     /// The rows of `keys` that have a group, each with its first row. Only those that are `matchable` can.
@@ -115,13 +94,13 @@ impl Index {
             Lookup::Everything => Pairs { streamed: (0..keys.len() as u32).collect(), grouped: vec![0; keys.len()] },
             Lookup::Dense { bitmap, ranks, firsts } => {
                 let keys = keys.columns()[0].i64s();
-                let streamed = among_matchable(vectorised!(simd::mask(&keys, |key| bitmap.contains(key))));
+                let streamed = among_matchable(bitmap.test(&keys));
                 let places = vectorised!(simd::map(&streamed, |row| rank(bitmap, ranks, keys[row as usize])));
                 Pairs { streamed, grouped: if firsts.is_empty() { places } else { simd::gather(firsts, &places) } }
             }
-            Lookup::Hashed { slots, keys: stored } => {
+            Lookup::Hashed(table) => {
                 let (keys, hashes) = KeyRows::encode(kinds, keys.columns())?;
-                let firsts = find_hashed(slots, stored, &keys, &hashes);
+                let firsts = table.find(&keys, &hashes);
                 let streamed = among_matchable(vectorised!(simd::mask(&firsts, |first| first != END)));
                 Pairs { grouped: simd::gather(&firsts, &streamed), streamed }
             }
@@ -137,7 +116,7 @@ impl Index {
         match self.lookup {
             Lookup::Everything => "rows in one group",
             Lookup::Dense { .. } => "rows in a bitmap",
-            Lookup::Hashed { .. } => "rows in a hash table",
+            Lookup::Hashed(_) => "rows in a hash table",
         }
     }
 
@@ -146,7 +125,7 @@ impl Index {
             + match &self.lookup {
                 Lookup::Everything => 0,
                 Lookup::Dense { ranks, firsts, .. } => 12 * ranks.len() + 4 * firsts.len(),
-                Lookup::Hashed { slots, keys } => 8 * slots.len() + keys.bytes(),
+                Lookup::Hashed(table) => table.bytes(),
             }
     }
 }
@@ -169,29 +148,4 @@ fn chain_in_parallel(
         Ok(next.iter().any(|&link| link != END))
     })?;
     Ok(if chained.contains(&true) { next } else { Vec::new() })
-}
-
-/// The first stored row for each key, or [`END`]. Two passes let the cache misses of each overlap.
-fn find_hashed(slots: &[u64], stored: &KeyRows, keys: &KeyRows, hashes: &[u64]) -> Vec<u32> {
-    let (shift, mask) = (64 - slots.len().ilog2(), slots.len() - 1);
-    let next_candidate = |mut at: usize, hash: u64| loop {
-        if slots[at] == 0 || slots[at] & TAG == hash & TAG {
-            return (at, (slots[at] as u32).wrapping_sub(1));
-        }
-        at = (at + 1) & mask;
-    };
-    let mut firsts = Vec::with_capacity(hashes.len());
-    for (row, &hash) in hashes.iter().enumerate() {
-        simd::prefetch(slots, (hashes[(row + PREFETCH_DISTANCE).min(hashes.len() - 1)] >> shift) as usize);
-        firsts.push(next_candidate((hash >> shift) as usize, hash).1);
-    }
-    for (row, &hash) in hashes.iter().enumerate() {
-        stored.prefetch(firsts[(row + PREFETCH_DISTANCE).min(hashes.len() - 1)] as usize);
-        let mut from = (hash >> shift) as usize;
-        while firsts[row] != END && !stored.equals(firsts[row] as usize, keys, row) {
-            let (at, candidate) = next_candidate(from, hash);
-            (from, firsts[row]) = ((at + 1) & mask, candidate);
-        }
-    }
-    firsts
 }

@@ -9,6 +9,7 @@ mod join;
 mod key_filters;
 mod recursive;
 mod scan;
+mod top_k;
 mod window;
 
 use std::sync::Arc;
@@ -158,7 +159,7 @@ impl<'a> Lowering<'a> {
 
     fn node(&mut self, plan: &Plan, demand: Demand) -> Result<Lowered> {
         match plan {
-            Plan::Scan(scan) => self.scan(scan, &demand),
+            Plan::Scan(scan) => self.scan(scan, &demand, None),
             Plan::Values { fields, rows } => Ok(self.values(fields, rows)),
             Plan::Filter { input, predicate } => self.filter(input, predicate, demand),
             Plan::Project { input, columns } => {
@@ -254,8 +255,11 @@ impl<'a> Lowering<'a> {
         let (columns, positions) =
             self.with_keys(&input.fields(), &keys.iter().map(|key| &key.expr).collect_vec(), &demand);
         // Removing rows below a limit would let others through it.
-        let input =
-            self.computed(input, columns, if count.is_some() { KeyFilters::default() } else { demand.key_filters })?;
+        let input = match (count, keys.first()) {
+            (Some(count), Some(key)) => self.candidates(input, columns, key, count)?,
+            (Some(_), None) => self.computed(input, columns, KeyFilters::default())?,
+            (None, _) => self.computed(input, columns, demand.key_filters)?,
+        };
         let (order, by) =
             (RowOrder(positions.into_iter().zip(keys.iter().map(Direction::of)).collect()), keys.iter().join(", "));
         let rdd = match count {

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 use rddql_expr::{Expr, Field, Result};
 use rddql_formats::{Scan, ScanRequest};
+use rddql_rdd::{Broadcast, Step};
 use rddql_sql::plan;
 
 use super::{Demand, Lowered, Lowering, is_repeatable};
@@ -13,7 +14,8 @@ use crate::join::key_filter;
 use crate::step;
 
 impl Lowering<'_> {
-    pub(super) fn scan(&self, scan: &plan::Scan, demand: &Demand) -> Result<Lowered> {
+    /// `bound` is one more filter, on demanded columns, which an earlier stage finds.
+    pub(super) fn scan(&self, scan: &plan::Scan, demand: &Demand, bound: Option<Broadcast<Expr>>) -> Result<Lowered> {
         let read = demand.clone().reading(&scan.filters);
         let columns = scan.columns.iter().filter(|(field, _)| read.wants(field)).cloned().collect_vec();
         let output = columns.iter().positions(|(field, _)| demand.wants(field)).collect_vec();
@@ -34,16 +36,21 @@ impl Lowering<'_> {
                 key_filters.iter().map(|(position, _)| &columns[*position].0).join(", ")
             );
         }
+        if bound.is_some() {
+            detail.push_str(", up to the last key");
+        }
         let run = Arc::new(OnceLock::<Arc<Scan>>::new());
         let counted = run.clone();
         let step = step("scan", detail).repeatable(is_repeatable(&filters));
         let step = step.counters(move || counted.get().map_or_else(Vec::new, |scan| scan.counters()));
         let step = key_filters.iter().fold(step, |step, (_, filter)| step.reading(&filter.rows));
+        let step = bound.iter().fold(step, Step::reading);
 
         let start = move || {
             let key_filters =
                 key_filters.iter().map(|(position, filter)| (*position, key_filter(filter.rows.value(), filter.key)));
-            let (columns, output, filters) = (columns.clone(), output.clone(), filters.clone());
+            let filters = filters.iter().chain(bound.iter().map(|bound| &**bound.value())).cloned().collect();
+            let (columns, output) = (columns.clone(), output.clone());
             Arc::new(Scan::new(ScanRequest { columns, output, filters, key_filters: key_filters.collect() }))
         };
         let rdd = self.sources.source(&scan.table)?.scan(self.context, step, move || run.get_or_init(&start).clone());

@@ -115,7 +115,9 @@ impl Pattern {
             Self::Exact(exact) => text == exact,
             Self::General(regex) => regex.is_match(text),
             Self::Parts { prefix, middles, suffix } => {
-                let inner = text.strip_prefix(prefix.as_str()).and_then(|rest| rest.strip_suffix(suffix.as_str()));
+                // Comparing with an empty string is not free: `memcmp` stalls on its dangling pointer.
+                let rest = if prefix.is_empty() { Some(text) } else { text.strip_prefix(prefix.as_str()) };
+                let inner = if suffix.is_empty() { rest } else { rest.and_then(|it| it.strip_suffix(suffix.as_str())) };
                 let after = |rest: &'_ [u8], middle: &Finder| Some(middle.find(rest)? + middle.needle().len());
                 inner.is_some_and(|inner| {
                     middles

@@ -91,6 +91,10 @@ impl Table for ParquetTable {
         self.groups().fold(0, |rows, group| rows.saturating_add(group.rows() as u64))
     }
 
+    fn is_columnar(&self) -> bool {
+        true
+    }
+
     fn statistics(&self, column: usize) -> ColumnStatistics {
         let gather = || {
             let chunks: Vec<_> = self.groups().map(|group| (group.rows(), group.statistics(column))).collect();

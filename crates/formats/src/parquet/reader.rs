@@ -173,13 +173,10 @@ impl Decoder {
     fn read(&mut self, selection: &Selection) -> io::Result<Column> {
         let Some(present) = self.present(selection.window())? else { return self.values.read(selection) };
         let values = self.values.read(&selection.among(&Selection::from_mask(&present)))?;
-        // Each selected row takes the last value at or before it, which is its own unless it is NULL.
-        let (present, mut seen) = (selection.bits(&present), 0u32);
-        let places = present.iter().map(|is_present| {
-            seen += u32::from(is_present);
-            seen.saturating_sub(1)
-        });
-        let spread = values.take(&UInt32Array::new(places.collect(), Some(NullBuffer::new(present.clone()))));
+        let present = selection.bits(&present);
+        let mut places = vec![0; present.len()];
+        (0..).zip(simd::positions(&present)).for_each(|(place, row)| places[row as usize] = place);
+        let spread = values.take(&UInt32Array::new(places.into(), Some(NullBuffer::new(present))));
         Ok(if let Column::Flat(_) = values { Column::Flat(spread.flat()) } else { spread })
     }
 

@@ -51,7 +51,9 @@ impl WriteOptions {
             "partition_by" => self.partition_by = setting.texts()?,
             "overwrite" => self.overwrite = setting.switch()?,
             _ => {
-                return Err(setting.unknown("FORMAT, HEADER, DELIMITER, ARRAY, COMPRESSION, PARTITION_BY and OVERWRITE"));
+                return Err(
+                    setting.unknown("FORMAT, HEADER, DELIMITER, ARRAY, COMPRESSION, PARTITION_BY and OVERWRITE")
+                );
             }
         }
         Ok(())

@@ -134,7 +134,10 @@ impl Query {
 
     /// The whole table as one segment.
     pub fn segment(&self) -> Arc<Segment> {
-        Arc::new(Segment::encode(&Batch::concat(&Self::of(&self.table).run().batches).unwrap()))
+        let no_rows = self.table.columns().iter().map(|(_, ty)| rddql_expr::Column::from_values(&[], ty).unwrap());
+        let batches = Some(Self::of(&self.table).run().batches).filter(|batches| !batches.is_empty());
+        let batches = batches.unwrap_or_else(|| vec![Batch::new(no_rows.collect(), 0)]);
+        Arc::new(Segment::encode(&Batch::concat(&batches).unwrap()))
     }
 
     pub fn run_on(&self, segment: &Arc<Segment>) -> Scanned {
