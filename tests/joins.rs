@@ -15,7 +15,7 @@ fn add_table(database: &Database, name: &str, rows: &[Row]) {
     let columns = vec![
         ("id", ints(rows.iter().map(|row| Some(row.id)))),
         ("dense", ints(keys())),
-        ("sparse", ints(keys().map(|key| Some(key? << 40)))),
+        ("sparse", ints(keys().map(|key| Some(key?.wrapping_mul(0x5851_f42d_4c95_7f2d))))),
         ("word", texts(keys().map(|key| Some(format!("{}{}", "key ".repeat(key? as usize % 6), key?))))),
         ("value", ints(rows.iter().map(|row| row.value))),
     ];

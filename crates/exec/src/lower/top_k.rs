@@ -19,10 +19,23 @@ impl Lowering<'_> {
         key: &SortKey,
         count: usize,
     ) -> Result<Lowered> {
-        let Plan::Scan(scan) = input else { return self.computed(input, columns, Default::default()) };
+        let (below, computed) = match input {
+            Plan::Project { input, columns } => (&**input, &columns[..]),
+            _ => (input, &[][..]),
+        };
+        let computed_key = computed.iter().find(|(field, _)| key.expr.as_column() == Some(field));
+        let key = SortKey { expr: computed_key.map_or(&key.expr, |(_, expr)| expr).clone(), ..key.clone() };
         let demand = Demand::default().reading(columns.iter().map(|(_, expr)| expr));
-        let bound = self.is_worth_two_passes(scan, &demand, key, count)?.then(|| self.bound(input, key, count));
-        Ok(self.scan(scan, &demand, bound.transpose()?)?.project(columns))
+        let computed = Vec::from_iter(computed.iter().filter(|(field, _)| demand.wants(field)).cloned());
+        let demand = demand.reading(computed.iter().map(|(_, expr)| expr));
+        match below {
+            Plan::Scan(scan) if self.is_worth_two_passes(scan, &demand, &key, count)? => {
+                let bound = self.bound(below, &key, count)?;
+                let rows = self.scan(scan, &demand, Some(bound))?;
+                Ok(if computed.is_empty() { rows } else { rows.project(computed) }.project(columns))
+            }
+            _ => self.computed(input, columns, Default::default()),
+        }
     }
 
     fn is_worth_two_passes(&self, scan: &plan::Scan, demand: &Demand, key: &SortKey, count: usize) -> Result<bool> {
@@ -33,6 +46,7 @@ impl Lowering<'_> {
         let first_pass = Demand::default().reading(scan.filters.iter().chain([&key.expr]));
         let rows = self.sources.source(&scan.table)?.rows_if_columnar().unwrap_or(0);
         Ok(is_repeatable(scan.filters.iter().chain([&key.expr]))
+            && key.expr.columns().into_iter().all(|read| scan.columns.iter().any(|(field, _)| field == read))
             && !key.expr.ty().is_nested()
             && (1..=rows / ROWS_PER_WANTED).contains(&(count as u64))
             && weight(&demand.clone().reading(&scan.filters)) >= 3 * weight(&first_pass).max(1))
