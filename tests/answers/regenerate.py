@@ -1,7 +1,7 @@
 """Writes DuckDB's answer to each TPC-H query beside this file, one row a line, with `|` between the values.
 
-    benches/tpch 0.02
-    target/bench/venv/bin/python tests/answers/regenerate.py target/bench/tpch-0.02
+benches/tpch 0.02
+target/bench/venv/bin/python tests/answers/regenerate.py target/bench/tpch-0.02
 """
 
 import sys

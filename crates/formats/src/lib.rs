@@ -4,6 +4,7 @@
 //! (Parquet, a cached [`Segment`], the TPC-H generator), a split only supplies a reader for each column. One driver,
 //! described at [`Scan`], applies the filters and decides which rows of which columns are worth decoding.
 
+mod arrow_table;
 mod kernels;
 mod leaves;
 mod listing;
@@ -19,6 +20,7 @@ mod table;
 mod tpch;
 mod write;
 
+pub use arrow_table::arrow_table;
 pub use listing::{discover, open};
 pub use names::{Compression, FileFormat};
 pub use scan::{Scan, ScanRequest};

@@ -71,6 +71,15 @@ impl Session {
         self.change_tables(|tables| tables.register(name, Origin::Generated(Arc::new(table))))
     }
 
+    /// Makes a table that shares the memory of some batches, in place of any table or view of this name.
+    pub fn register_arrow(&self, name: &str, batches: Vec<RecordBatch>, schema: &Schema) -> Result<()> {
+        let table = rddql_formats::arrow_table(batches, schema)?;
+        self.change_tables(|tables| {
+            tables.remove(name);
+            tables.register(name, Origin::Generated(table))
+        })
+    }
+
     /// Makes a table of an RDD of batches that have `schema`. Each query that reads it computes it, unless it is cached.
     ///
     /// ```

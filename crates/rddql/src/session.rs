@@ -106,6 +106,11 @@ impl Session {
         })
     }
 
+    /// Forgets a table or view, if there is one of this name.
+    pub fn unregister(&self, name: &str) {
+        Arc::make_mut(&mut self.state.write().tables).remove(name);
+    }
+
     /// The name of every table and view, in order.
     pub fn table_names(&self) -> Vec<String> {
         self.snapshot().table_names()
