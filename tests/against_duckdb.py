@@ -50,7 +50,9 @@ def ours(folder: Path, queries: list[str]) -> Iterator[Rows | str]:
     """The rows or the error of each query. A script stops at an error, so the rest then gets a new process."""
     while queries:
         script = "".join(f"{query}; SELECT 1 AS {END} LIMIT 0;" for query in queries)
-        done = subprocess.run([BINARY, folder, "--format", "csv"], input=script, capture_output=True, text=True)
+        done = subprocess.run(
+            [BINARY, folder, "--format", "csv"], input=script, capture_output=True, text=True, check=False
+        )
         results = done.stdout.split(f"{END}\n")[:-1]
         yield from (count(list(csv.reader(io.StringIO(result)))[1:]) for result in results)
         if len(results) < len(queries):
