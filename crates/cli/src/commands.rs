@@ -50,7 +50,7 @@ pub const COMMANDS: &[Command] = &[
     command(".quit", Argument::None, |_, _| Err(Failure::Quit), "Leave; so do .exit and Ctrl-D"),
 ];
 
-const KEYS: &str = "End SQL with a semicolon. Tab completes, Ctrl-R searches the history, Ctrl-C cancels.";
+const KEYS: &str = "End SQL with a semicolon. Tab completes, Ctrl-R searches, and Ctrl-C cancels.";
 
 pub fn find(name: &str) -> Option<&'static Command> {
     let name = if name.eq_ignore_ascii_case(".exit") { ".quit" } else { name };

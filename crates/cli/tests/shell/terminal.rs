@@ -43,8 +43,10 @@ impl Terminal {
 }
 
 fn shown(args: &[&str], no_colour: bool) -> String {
-    let mut command = command(args);
-    command.envs(no_colour.then_some(("NO_COLOR", "1")));
+    // Without standard error, a slow machine draws no progress bar.
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"exec "$0" "$@" 2>/dev/null"#, env!("CARGO_BIN_EXE_rddql")]).args(args);
+    command.env("TERM", "xterm").env_remove("NO_COLOR").envs(no_colour.then_some(("NO_COLOR", "1")));
     // The reader makes a character of each byte.
     let bytes = Terminal::open(command).0.exp_eof().unwrap().chars().map(|byte| byte as u8).collect();
     String::from_utf8(bytes).unwrap()

@@ -3,7 +3,7 @@
 /// What a column takes beside its text: a border and two spaces.
 const FRAME: usize = 3;
 /// Text is cut down to this before any column is left out.
-const NARROWEST_TEXT: usize = 16;
+const NARROWEST_TEXT: usize = 12;
 
 /// The widths that a column can have.
 #[derive(Clone, Copy)]

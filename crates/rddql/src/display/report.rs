@@ -41,7 +41,13 @@ impl Report {
         };
         let hint = error.hint().map(String::from).or_else(|| Some(format!("did you mean \"{}\"?", nearby(missing?)?)));
         let missing_path = missing.map(|path| path.display().to_string());
-        Self { message: error.to_string(), span: error.span(), missing_path, quotation: None, hint }
+        let mut message = error.to_string();
+        if let Error::Io { source, .. } = error
+            && let Some(code) = source.raw_os_error()
+        {
+            message = message.replace(&format!(" (os error {code})"), "");
+        }
+        Self { message, span: error.span(), missing_path, quotation: None, hint }
     }
 
     /// Quotes the part of `sql` that the error points at. That text begins at line `first_line` of `origin`.

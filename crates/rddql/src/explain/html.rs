@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rddql_rdd::{Stage, StepReport};
 
 use super::{Explanation, milliseconds, other_figures};
-use crate::display::{escape_html, grouped};
+use crate::display::{counted, escape_html};
 
 const HEAD: &str = r#"<!DOCTYPE html>
 <html lang="en">
@@ -55,10 +55,10 @@ impl Explanation<'_> {
             let mark = if self.is_slowest(step) { " <mark>slowest step</mark>" } else { "" };
             _ = write!(
                 row,
-                "{mark}<div class=\"note\">{}</div></td><td class=\"figure\">{} rows</td><td class=\"figure\">{}</td>\
+                "{mark}<div class=\"note\">{}</div></td><td class=\"figure\">{}</td><td class=\"figure\">{}</td>\
                  <td class=\"share\"><div style=\"width: {:.1}%\"></div>",
                 other_figures(step).join(", "),
-                grouped(step.rows as u64),
+                counted(step.rows, "row"),
                 milliseconds(step.time),
                 100.0 * self.share(step)
             );

@@ -1,11 +1,11 @@
 //! The explanation for a terminal of 80 columns.
 
-use std::fmt::Write;
+use std::time::Duration;
 
 use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Explanation, milliseconds, other_figures};
+use super::{Explanation, elapsed, milliseconds, other_figures};
 use crate::display::counted;
 use crate::printable;
 
@@ -22,28 +22,45 @@ impl Explanation<'_> {
         text.lines().flat_map(|line| wrap(line, WIDTH)).map(|line| line + "\n").collect()
     }
 
+    /// Each step with its rows and time in two columns, and its other figures below it.
     fn measured_stages(&self) -> String {
-        let mut text = String::new();
+        let mut lines = Vec::new();
         for (number, stage) in self.numbered() {
-            _ = writeln!(text, "Stage {number}: {stage}; {}", self.stage_figures(stage).unwrap_or_default());
+            let (heading, partitions) = (format!("Stage {number}: {stage}"), counted(stage.partitions, "partition"));
+            lines.extend(with_figures(&heading, &partitions, elapsed(&stage.tasks)));
             for step in &stage.steps {
-                let mut time = milliseconds(step.time);
+                let indent = "  ".repeat(step.depth + 1);
+                lines.extend(with_figures(&format!("{indent}{step}"), &counted(step.rows, "row"), step.time));
                 if self.is_slowest(step) {
-                    _ = write!(time, " ◀ slowest step ({:.0}%)", 100.0 * self.share(step));
+                    lines.push(format!("{indent}  ▲ slowest step, {:.0}% of the work", 100.0 * self.share(step)));
                 }
-                let figures = [counted(step.rows, "row"), time].into_iter().chain(other_figures(step)).join(", ");
-                let (line, indent) = (format!("{}{step}", "  ".repeat(step.depth + 1)), "  ".repeat(step.depth + 2));
-                let is_short = line.width() + figures.width() + 3 <= WIDTH;
-                _ = writeln!(text, "{line}{}· {figures}", if is_short { " ".into() } else { format!("\n{indent}") });
+                let others = other_figures(step).join(", ");
+                lines.extend((!others.is_empty()).then(|| format!("{indent}  · {others}")));
             }
         }
-        text
+        lines.into_iter().map(|line| line + "\n").collect()
     }
+}
+
+/// The lines of a text, the last of which ends with the figures.
+fn with_figures(text: &str, count: &str, time: Duration) -> Vec<String> {
+    let figures = format!("{count:>13}{:>10}", milliseconds(time));
+    let room = WIDTH - figures.width();
+    let mut lines = wrap(text, room - usize::from(!figures.starts_with(' ')));
+    if lines.last().is_some_and(|last| last.width() > room) {
+        lines.push(String::new());
+    }
+    let last = lines.pop().unwrap_or_default();
+    lines.push(format!("{last}{}{figures}", " ".repeat(room - last.width())));
+    lines
 }
 
 /// Breaks a line between words. Only a word that is itself too long passes `width`.
 pub(super) fn wrap(line: &str, width: usize) -> Vec<String> {
     let line = printable(line);
+    if line.width() <= width {
+        return vec![line.into()];
+    }
     let words = line.trim_start_matches(' ');
     let indent = line.len() - words.len();
     let mut lines = vec![" ".repeat(indent)];
