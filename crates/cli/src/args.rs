@@ -16,11 +16,11 @@ const EXAMPLES: &str = "Examples:
   rddql data/ --param city=Oslo -c 'FROM shops WHERE city = $city'";
 
 /// Runs SQL on Parquet, CSV and JSON files.
-/// With neither -c nor -f, it reads the SQL from standard input, with a prompt on a terminal.
+/// Without -c or -f, it reads standard input, with a prompt on a terminal.
 #[derive(Parser)]
-#[command(name = "rddql", bin_name = "rddql", version, after_help = EXAMPLES)]
+#[command(name = "rddql", bin_name = "rddql", version, verbatim_doc_comment, after_help = EXAMPLES)]
 pub struct Args {
-    /// A file, or a folder in which each data file and sub-folder is a table named by its stem
+    /// A file, or a folder in which each file and sub-folder is a table
     #[arg(value_hint = ValueHint::AnyPath)]
     pub data: Vec<PathBuf>,
 
@@ -36,15 +36,16 @@ pub struct Args {
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
     pub parameters: Vec<(String, String)>,
 
-    /// Add the TPC-H tables at this scale factor, generated as they are read
+    /// Add the TPC-H sample tables at this scale factor
     #[arg(long, value_name = "SF")]
     pub tpch: Option<f64>,
 
-    /// How to print results
+    /// table (default), csv, json, jsonl, markdown or line
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table, help_heading = "Output")]
+    #[arg(hide_possible_values = true, hide_default_value = true)]
     pub format: Format,
 
-    /// Write results to this file, in the format of its extension
+    /// Write results to a file, in its extension's format
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Output")]
     pub output: Option<PathBuf>,
 
@@ -52,20 +53,24 @@ pub struct Args {
     #[arg(long, help_heading = "Output")]
     pub timer: bool,
 
-    /// How many threads to use [default: one for each core]
+    /// How many threads to use [default: all cores]
     #[arg(long, value_name = "N", help_heading = "Resources")]
     pub threads: Option<NonZero<u16>>,
 
-    /// The most memory that queries may hold, such as 500MB or 4GiB [default: 80% of what the machine allows]
+    /// Such as 500MB or 4GiB [default: 80% of memory]
     #[arg(long, value_name = "SIZE", help_heading = "Resources")]
     pub memory_limit: Option<bytesize::ByteSize>,
 
-    /// Where to spill what does not fit in memory [default: the system's temporary folder]
+    /// Where to spill [default: the temporary folder]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Resources")]
     pub temp_dir: Option<PathBuf>,
 
-    /// Print the script that completes this command line in a shell
-    #[arg(long, value_name = "SHELL", exclusive = true)]
+    /// Run on this Spark master (python -m rddql only)
+    #[arg(long, value_name = "URL", help_heading = "Resources")]
+    pub spark: Option<String>,
+
+    /// Print completions for bash, zsh, fish and others
+    #[arg(long, value_name = "SHELL", exclusive = true, hide_possible_values = true)]
     pub completions: Option<clap_complete::Shell>,
 
     /// The -c and -f arguments, in the order that they were given.

@@ -12,19 +12,25 @@ mod shell;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
 
 use args::{Args, Script};
 use clap::CommandFactory;
 use failure::Failure;
-use rddql::Session;
+use rddql::rdd::Cluster;
+use rddql::{Error, Session};
 use shell::Shell;
 
+/// Connects to the Spark cluster that has this master.
+pub type ConnectToSpark<'a> = &'a dyn Fn(&str) -> rddql::Result<Arc<dyn Cluster>>;
+
 /// Runs the shell with this command line, whose first word is the program's name, and gives its exit code.
-pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    Args::from_command_line(command_line).map_err(Failure::Usage).and_then(start).map_or_else(Failure::report, |()| 0)
+pub fn run(command_line: impl IntoIterator<Item = OsString>, spark: Option<ConnectToSpark>) -> u8 {
+    let args = Args::from_command_line(command_line).map_err(Failure::Usage);
+    args.and_then(|args| start(args, spark)).map_or_else(Failure::report, |()| 0)
 }
 
-fn start(args: Args) -> Result<(), Failure> {
+fn start(args: Args, spark: Option<ConnectToSpark>) -> Result<(), Failure> {
     if let Some(shell) = args.completions {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Args::command(), "rddql", &mut script);
@@ -32,7 +38,7 @@ fn start(args: Args) -> Result<(), Failure> {
     }
     let is_interactive = args.scripts.is_empty() && io::stdin().is_terminal();
     interrupt::listen(is_interactive)?;
-    let mut shell = Shell::new(open_session(&args)?, &args);
+    let mut shell = Shell::new(open_session(&args, spark)?, &args);
     if is_interactive {
         return prompt::converse(&mut shell);
     }
@@ -45,10 +51,15 @@ fn start(args: Args) -> Result<(), Failure> {
     })
 }
 
-fn open_session(args: &Args) -> rddql::Result<Session> {
+fn open_session(args: &Args, spark: Option<ConnectToSpark>) -> rddql::Result<Session> {
     let mut builder = Session::builder().threads(args.threads.map_or(0, |threads| threads.get().into()));
     if let Some(limit) = args.memory_limit {
         builder = builder.memory_limit(limit.0.try_into().unwrap_or(usize::MAX));
+    }
+    if let Some(master) = &args.spark {
+        let hint = "pip install \".[spark]\" in rddql's sources, then run python -m rddql".to_string();
+        let connect = spark.ok_or_else(|| Error::invalid("--spark needs the Python package").with_hint(hint))?;
+        builder = builder.cluster(connect(master)?);
     }
     let session = args.temp_dir.iter().fold(builder, |builder, folder| builder.temp_dir(folder)).build()?;
     args.tpch.iter().try_for_each(|&scale| session.register_tpch(scale))?;

@@ -6,5 +6,5 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    rddql_cli::run(std::env::args_os()).into()
+    rddql_cli::run(std::env::args_os(), None).into()
 }

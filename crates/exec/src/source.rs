@@ -80,9 +80,9 @@ impl Source {
     ) -> Rdd<Batch> {
         match self {
             Self::Stored(table) => {
-                let threads = context.threads();
+                let threads = context.parallelism();
                 context.source(
-                    step.expecting(table.rows()),
+                    step.expecting(table.rows()).portable(context.is_on_cluster() && table.recipe().is_some()),
                     move || Ok(table.clone().splits(&scan(), threads)?),
                     |split, _| Ok(chunks(split.read()?)),
                 )

@@ -27,6 +27,11 @@ pub trait Table: Send + Sync {
 
     /// The parts that may hold rows for `scan`, in the table's order, enough of them to keep `threads` busy.
     fn splits(self: Arc<Self>, scan: &Arc<Scan>, threads: usize) -> Result<Vec<Box<dyn Split>>>;
+
+    /// What another process needs to [`reopen`](crate::reopen) the table, unless its rows are only in this one.
+    fn recipe(&self) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 /// One part of a table, for one scan: a partition of the source RDD.

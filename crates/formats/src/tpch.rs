@@ -135,6 +135,10 @@ impl Table for Generated {
         ColumnStatistics { min, max, nulls: Some(0), distinct: Some(distinct) }
     }
 
+    fn recipe(&self) -> Option<Vec<u8>> {
+        crate::recipe::Recipe::Tpch(self.columns[0].0.clone(), self.scale).to_bytes()
+    }
+
     fn splits(self: Arc<Self>, scan: &Arc<Scan>, _threads: usize) -> Result<Vec<Box<dyn Split>>> {
         let Some(filters) = scan.prune(|column| self.statistics(column)) else { return Ok(Vec::new()) };
         let parts = self.rows.div_ceil(ROWS_PER_PART) as i32;

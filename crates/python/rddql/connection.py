@@ -12,6 +12,7 @@ from .errors import ExecutionError
 from .result import Path, Result
 
 if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
     from typing_extensions import Self
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
@@ -80,12 +81,14 @@ def connect(
     memory_limit: int | str | None = None,
     temp_dir: Path | None = None,
     tpch: float | None = None,
+    spark: str | SparkSession | None = None,
 ) -> Connection:
     """Opens a connection in which each file of `paths`, or each file and sub-folder of a folder, is a table.
 
-    The options are the shell's flags. `memory_limit` is bytes, or a text such as `"4GB"`.
+    The options are the shell's flags. `memory_limit` is bytes, or a text such as `"4GB"`. `spark` is a master's
+    URL or a live `SparkSession`, whose executors then run the queries.
     """
-    session = Session(threads or 0, None if memory_limit is None else str(memory_limit), temp_dir)
+    session = Session(threads or 0, None if memory_limit is None else str(memory_limit), temp_dir, spark)
     if tpch is not None:
         session.register_tpch(tpch)
     for path in paths:

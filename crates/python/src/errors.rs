@@ -1,6 +1,8 @@
 //! The engine's errors as the exceptions of `rddql.errors`, with the shell's text.
 
-use pyo3::{PyErr, import_exception};
+use std::fmt;
+
+use pyo3::{PyErr, Python, import_exception};
 use rddql::{Error, Report};
 
 import_exception!(rddql.errors, SqlError);
@@ -19,6 +21,9 @@ pub fn quoting(error: Error, sql: &str) -> PyErr {
         Error::Data(_) => DataError::new_err(text),
         Error::File { .. } | Error::Io { .. } => FileError::new_err(text),
         Error::OutOfMemory(_) => OutOfMemoryError::new_err(text),
+        Error::Task(failure) => {
+            failure.downcast::<Raised>().map_or_else(|_| ExecutionError::new_err(text), |it| it.error)
+        }
         _ => ExecutionError::new_err(text),
     }
 }
@@ -26,3 +31,24 @@ pub fn quoting(error: Error, sql: &str) -> PyErr {
 pub fn raised(error: Error) -> PyErr {
     quoting(error, "")
 }
+
+/// An exception on its way through the engine, which Python gets back as it was.
+#[derive(Debug)]
+pub struct Raised {
+    error: PyErr,
+    text: String,
+}
+
+impl Raised {
+    pub fn new(py: Python, error: PyErr) -> Self {
+        Self { text: error.value(py).to_string(), error }
+    }
+}
+
+impl fmt::Display for Raised {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for Raised {}

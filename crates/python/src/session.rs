@@ -9,7 +9,7 @@ use rddql::{Error, Parameters};
 
 use crate::errors::{ExecutionError, quoting, raised};
 use crate::query::Query;
-use crate::{arrow, values, worker};
+use crate::{arrow, cluster, values, worker};
 
 #[pyclass(frozen, module = "rddql._rddql")]
 pub struct Session {
@@ -45,10 +45,18 @@ impl Session {
 #[pymethods]
 impl Session {
     #[new]
-    fn new(threads: u16, memory_limit: Option<&str>, temp_dir: Option<PathBuf>) -> PyResult<Self> {
+    fn new(
+        threads: u16,
+        memory_limit: Option<&str>,
+        temp_dir: Option<PathBuf>,
+        spark: Option<Bound<PyAny>>,
+    ) -> PyResult<Self> {
         let mut builder = rddql::Session::builder().threads(threads.into());
         if let Some(limit) = memory_limit {
             builder = builder.memory_limit(size(limit)?);
+        }
+        if let Some(spark) = spark {
+            builder = builder.cluster(cluster::connect(&spark)?);
         }
         let session = temp_dir.iter().fold(builder, |builder, folder| builder.temp_dir(folder)).build();
         Ok(Self { session: session.map_err(raised)?, process: Process(std::process::id()) })

@@ -4,8 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use crate::cluster::{Outlet, Output};
 use crate::context::Job;
-use crate::lineage::{Deep, Dependency, Label, Lineage};
+use crate::lineage::{Deep, Dependency, Label, Layout, Lineage};
 use crate::metrics::Meter;
 use crate::storage::{Kept, Recompute, Size};
 use crate::{Chunks, Codec, Context, Data, DependencyKind, Rdd, Result, Step, Task};
@@ -35,6 +36,8 @@ pub struct Gathered<T> {
     origin: Option<Rdd<T>>,
     partitions: Vec<Kept<T>>,
     size: Size,
+    /// In place of `partitions`, what a cluster keeps. An executor knows no more than that.
+    elsewhere: Option<(Option<Output>, Codec<T>)>,
 }
 
 impl<T: Data> Gathered<T> {
@@ -46,7 +49,34 @@ impl<T: Data> Gathered<T> {
     }
 
     pub(crate) fn of(partitions: Vec<Kept<T>>) -> Self {
-        Self { origin: None, size: partitions.iter().map(Kept::size).sum(), partitions }
+        Self { origin: None, size: partitions.iter().map(Kept::size).sum(), partitions, elsewhere: None }
+    }
+
+    /// [`Gathered::from`], by the cluster if the stage needs one.
+    pub(crate) fn through(outlet: Option<&Outlet>, rdd: &Rdd<T>, codec: Codec<T>, task: &Task) -> Result<Self> {
+        match outlet.filter(|outlet| outlet.needs_cluster()) {
+            Some(outlet) => {
+                Ok(Self::elsewhere(Some(outlet.run(outlet.shape().driver_bytes, usize::MAX, task)?), codec))
+            }
+            None => Self::from(rdd, codec, task),
+        }
+    }
+
+    pub(crate) fn elsewhere(output: Option<Output>, codec: Codec<T>) -> Self {
+        let size = output.as_ref().map(Output::size).unwrap_or_default();
+        Self { size, elsewhere: Some((output, codec)), ..Self::of(Vec::new()) }
+    }
+
+    pub(crate) fn is_elsewhere(&self) -> bool {
+        self.elsewhere.is_some()
+    }
+
+    fn output(&self) -> Option<(&Output, Codec<T>)> {
+        self.elsewhere.as_ref().and_then(|(output, codec)| Some((output.as_ref()?, *codec)))
+    }
+
+    pub(crate) fn layout(&self) -> Result<Layout> {
+        self.output().map_or_else(|| Ok(Layout::of(self.partitions())), |(output, _)| output.layout())
     }
 
     /// How many rows the elements stand for.
@@ -61,17 +91,23 @@ impl<T: Data> Gathered<T> {
 
     /// How many partitions they came in.
     pub fn partitions(&self) -> usize {
-        self.partitions.len()
+        self.output().map_or(self.partitions.len(), |(output, _)| output.partitions())
     }
 
     /// A copy of one partition.
     pub fn read(&self, partition: usize, task: &Task) -> Chunks<T> {
-        self.partitions[partition].read(task, recompute(&self.origin, partition))
+        match self.output() {
+            Some((output, codec)) => output.read(partition, codec, task),
+            None => self.partitions[partition].read(task, recompute(&self.origin, partition)),
+        }
     }
 
     /// The elements in order, leaving none behind.
     pub fn into_chunks(self, task: &Task) -> Chunks<T> {
         let task = task.clone();
+        if self.is_elsewhere() {
+            return Box::new((0..self.partitions()).flat_map(move |partition| self.read(partition, &task)));
+        }
         let take =
             move |(partition, kept): (usize, Kept<T>)| kept.into_chunks(&task, recompute(&self.origin, partition));
         Box::new(self.partitions.into_iter().enumerate().flat_map(take))
@@ -98,16 +134,44 @@ fn recompute<T: Data>(origin: &Option<Rdd<T>>, partition: usize) -> Option<Recom
 }
 
 impl<T: Data> Rdd<T> {
-    /// Gathers the elements and gives them to `reduce`, which may use every thread.
+    /// Gathers the elements and gives them to `reduce`, which may use every thread. On a cluster, only the driver
+    /// has the value.
     pub fn broadcast<V: Send + Sync + 'static>(
         &self,
         step: Step<V>,
         codec: Codec<T>,
         reduce: impl Fn(Gathered<T>, &Task) -> Result<V> + Send + Sync + 'static,
     ) -> Broadcast<V> {
-        let parent = self.clone();
+        let (parent, outlet) = (self.clone(), self.outlet(&step.label, codec, usize::MAX));
+        self.reduced(step, move |task| Gathered::through(outlet.as_deref(), &parent, codec, task), reduce)
+    }
+
+    /// [`Rdd::broadcast`] for a value that executors read too. Each is sent the elements, unless they are more than
+    /// `most_bytes`, and `reduce` must give them all the same value.
+    pub(crate) fn broadcast_everywhere<V: Send + Sync + 'static>(
+        &self,
+        mut step: Step<V>,
+        codec: Codec<T>,
+        most_bytes: usize,
+        reduce: impl Fn(Gathered<T>, &Task) -> Result<V> + Send + Sync + 'static,
+    ) -> Broadcast<V> {
+        let (parent, outlet) = (self.clone(), self.outlet(&step.label, codec, usize::MAX));
+        step.label.outlet = outlet.as_deref().map(Outlet::number);
+        let gather = move |task: &Task| match &outlet {
+            Some(outlet) => outlet.gather_everywhere(codec, most_bytes, task),
+            None => Gathered::from(&parent, codec, task),
+        };
+        self.reduced(step, gather, reduce)
+    }
+
+    fn reduced<V: Send + Sync + 'static>(
+        &self,
+        step: Step<V>,
+        gather: impl Fn(&Task) -> Result<Gathered<T>> + Send + Sync + 'static,
+        reduce: impl Fn(Gathered<T>, &Task) -> Result<V> + Send + Sync + 'static,
+    ) -> Broadcast<V> {
         let produce = Box::new(move |task: &Task| {
-            let (gathered, mut meter) = (Gathered::from(&parent, codec, task)?, Meter::new(&task.metrics));
+            let (gathered, mut meter) = (gather(task)?, Meter::new(&task.metrics));
             meter.rows = gathered.rows();
             meter.time(|| reduce(gathered, task))
         });

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
+use crate::cluster::Site;
 use crate::faults::{Faults, Injector};
 use crate::memory::{Budget, Reservation};
 use crate::metrics::Metrics;
@@ -34,7 +35,7 @@ impl Default for Config {
 
 /// A pool of threads, a memory budget and a folder to spill to: where RDDs come from. Clones share all three.
 #[derive(Clone)]
-pub struct Context(pub(crate) Arc<Resources>);
+pub struct Context(pub(crate) Arc<Resources>, pub(crate) Option<Arc<Site>>);
 
 pub(crate) struct Resources {
     pub pool: rayon::ThreadPool,
@@ -50,13 +51,14 @@ impl Context {
     pub fn new(config: Config) -> Result<Self, Error> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(config.threads).stack_size(STACK_BYTES);
         let pool = pool.thread_name(|index| format!("rddql-{index}")).build()?;
-        Ok(Self(Arc::new(Resources {
+        let resources = Resources {
             budget: Arc::new(Budget::new(config.memory_limit, pool.current_num_threads())),
             pool,
             spill: Arc::new(SpillFolder::new(config.temp_dir)),
             faults: Injector::new(config.faults),
             reorderings: AtomicU64::new(0),
-        })))
+        };
+        Ok(Self(Arc::new(resources), None))
     }
 
     /// How many threads run tasks.

@@ -20,6 +20,7 @@
 mod api;
 mod attempt;
 mod broadcast;
+mod cluster;
 mod cogroup;
 mod context;
 mod error;
@@ -41,6 +42,7 @@ mod stream;
 
 pub use api::{Accumulator, Elements, Key, Number, Stats};
 pub use broadcast::{Broadcast, Gathered, concatenated};
+pub use cluster::{Assignment, Block, Cluster, Handle, Shape};
 pub use cogroup::{CoGroup, GroupedRows, GroupedSide, JoinStrategy, Pass, Side};
 pub use context::{Cancellation, Config, Context, Task};
 pub use error::{Error, Failure, Result, catching_panics};

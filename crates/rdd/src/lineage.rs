@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::cluster::Home;
 use crate::context::Job;
 use crate::metrics::Metrics;
 use crate::{Broadcast, Measure, Result, Task};
@@ -27,6 +28,14 @@ pub(crate) trait Lineage: Send + Sync {
 
     /// Runs the stage that feeds the node, if there is one, and settles its partitions. The second call does nothing.
     fn prepare(&self, job: &Job) -> Result<()>;
+
+    /// The partitions, if the node is an RDD and is prepared.
+    fn layout(&self) -> Option<&Layout> {
+        None
+    }
+
+    /// Takes another process's word for how many partitions there are, in place of being prepared.
+    fn adopt(&self, _partitions: usize) {}
 }
 
 #[derive(Clone)]
@@ -44,6 +53,8 @@ pub(crate) enum DependencyKind {
     Shuffle,
     /// Every partition reads one value that all of the parent was reduced to.
     Broadcast,
+    /// A partition reads what a task of the parent's stage has left on a cluster.
+    Cache,
 }
 
 /// The partitions of a prepared RDD, in waves. None of a wave starts until all of the one before have finished.
@@ -51,18 +62,25 @@ pub(crate) enum DependencyKind {
 pub(crate) struct Layout {
     /// Where each wave ends.
     ends: Vec<usize>,
+    /// Those that run on a cluster, in order.
+    pub homes: Vec<(Range<usize>, Arc<Home>)>,
 }
 
 impl Layout {
     pub fn of(partitions: usize) -> Self {
-        Self { ends: vec![partitions] }
+        Self { ends: vec![partitions], homes: Vec::new() }
+    }
+
+    pub fn at(partitions: usize, home: Home) -> Self {
+        let homes = Vec::from_iter((partitions > 0).then(|| (0..partitions, Arc::new(home))));
+        Self { ends: vec![partitions], homes }
     }
 
     /// So many partitions, with a new wave from each of `starts`.
     pub fn cut(partitions: usize, starts: impl Iterator<Item = usize>) -> Self {
         let mut ends: Vec<usize> = starts.chain([partitions]).collect();
         ends.sort_unstable();
-        Self { ends }
+        Self { ends, homes: Vec::new() }
     }
 
     pub fn partitions(&self) -> usize {
@@ -83,6 +101,7 @@ impl Layout {
     pub fn beside(mut self, other: &Self) -> Self {
         let offset = self.ends.pop_if(|_| !other.ends.is_empty()).unwrap_or(0);
         self.ends.extend(other.ends.iter().map(|end| offset + end));
+        self.homes.extend(other.homes.iter().map(|(own, home)| (offset + own.start..offset + own.end, home.clone())));
         self
     }
 }
@@ -100,6 +119,10 @@ pub(crate) struct Label {
     pub expected_rows: u64,
     /// Whether computing a partition again gives the same rows in the same order.
     pub is_repeatable: bool,
+    /// Whether it is a source that any process of a cluster can read.
+    pub is_portable: bool,
+    /// If it is a broadcast that executors read, the number by which they know it.
+    pub outlet: Option<usize>,
 }
 
 impl Label {
@@ -127,8 +150,10 @@ impl<T> Step<T> {
     /// A step under Spark's name for the operation, whose elements are one row each.
     pub fn new(name: &'static str) -> Self {
         let metrics = Arc::new(Metrics { name, ..Metrics::default() });
-        let (detail, name, counters, broadcasts, expected_rows) = Default::default();
-        let label = Label { detail, name, metrics, counters, broadcasts, expected_rows, is_repeatable: true };
+        let (detail, name, counters, broadcasts, expected_rows, is_portable, outlet) = Default::default();
+        let is_repeatable = true;
+        let label =
+            Label { detail, name, metrics, counters, broadcasts, expected_rows, is_repeatable, is_portable, outlet };
         Self { label, measure: Measure::SHALLOW }
     }
 
@@ -150,6 +175,13 @@ impl<T> Step<T> {
     #[must_use]
     pub fn expecting(mut self, rows: u64) -> Self {
         self.label.expected_rows = rows;
+        self
+    }
+
+    /// Says whether any process of a cluster can list and read a source's splits. If not, only the driver does.
+    #[must_use]
+    pub fn portable(mut self, is_portable: bool) -> Self {
+        self.label.is_portable = is_portable;
         self
     }
 

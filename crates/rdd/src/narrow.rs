@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::cluster::Home;
 use crate::lineage::{Dependency, Layout};
 use crate::rdd::Operator;
 use crate::{Chunks, Context, DependencyKind, Partitioning, Rdd, Result, Step, Task, lazily};
@@ -17,7 +18,9 @@ impl Context {
         splits: impl Fn() -> Result<Vec<S>> + Send + Sync + 'static,
         read: impl Fn(&S, &Task) -> Result<Chunks<T>> + Send + Sync + 'static,
     ) -> Rdd<T> {
-        Rdd::new(self, step, None, Source { list: Box::new(splits), read: Box::new(read), splits: OnceLock::new() })
+        let on_cluster = (step.label.is_portable && self.is_on_cluster()).then_some(step.label.expected_rows);
+        let source = Source { list: Box::new(splits), read: Box::new(read), splits: OnceLock::new(), on_cluster };
+        Rdd::new(self, step, None, source)
     }
 
     /// The partitions of each input in turn. Inputs that are all partitioned alike are united partition by partition.
@@ -69,6 +72,8 @@ struct Source<S, T> {
     list: Box<dyn Fn() -> Result<Vec<S>> + Send + Sync>,
     read: Box<ReadSplit<S, T>>,
     splits: OnceLock<Vec<S>>,
+    /// About how many rows it has, if executors read them.
+    on_cluster: Option<u64>,
 }
 
 impl<S: Send + Sync + 'static, T: 'static> Operator<T> for Source<S, T> {
@@ -78,7 +83,8 @@ impl<S: Send + Sync + 'static, T: 'static> Operator<T> for Source<S, T> {
 
     fn resolve(&self, task: &Task) -> Result<Layout> {
         let splits = task.job.with_retries(|_| (self.list)())?;
-        Ok(Layout::of(self.splits.get_or_init(|| splits).len()))
+        let count = self.splits.get_or_init(|| splits).len();
+        Ok(self.on_cluster.map_or_else(|| Layout::of(count), |rows| Layout::at(count, Home::Anywhere { rows })))
     }
 
     fn compute(&self, partition: usize, task: &Task) -> Result<Chunks<T>> {

@@ -72,6 +72,9 @@ impl<T: Data> Rdd<T> {
 
     /// [`Rdd::persist`] for elements with a codec of their own.
     pub fn persist_with(&self, level: StorageLevel, codec: Codec<T>) -> Self {
+        if let Some(cached) = self.cached_on_cluster(codec) {
+            return cached;
+        }
         let eviction = match level {
             StorageLevel::Memory if self.label().is_repeatable => Eviction::Forget,
             StorageLevel::Memory | StorageLevel::MemoryAndDisk => Eviction::Spill(codec),

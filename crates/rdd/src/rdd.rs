@@ -176,6 +176,14 @@ impl<T: Send + 'static> Lineage for Rdd<T> {
         self.0.persistence.read().as_ref().is_some_and(|kept| kept.is_filled())
     }
 
+    fn layout(&self) -> Option<&Layout> {
+        self.0.layout.get()
+    }
+
+    fn adopt(&self, partitions: usize) {
+        self.0.layout.get_or_init(|| Layout::of(partitions));
+    }
+
     fn prepare(&self, job: &Job) -> Result<()> {
         let (_alone, task) = (self.0.preparing.lock(), self.0.label.task(job, true));
         let (operator, persistence) = (self.0.operator.read().clone(), self.0.persistence.read().clone());

@@ -34,7 +34,8 @@ impl<T: Data> Rdd<T> {
         lazy: bool,
         start: impl Fn(&Task) -> Result<Box<dyn Recursion<T>>> + Send + Sync + 'static,
     ) -> Self {
-        let recursive = Recursive { first: self.clone(), codec, lazy, start: Box::new(start), all: OnceLock::new() };
+        let recursive =
+            Recursive { first: self.collected(codec), codec, lazy, start: Box::new(start), all: OnceLock::new() };
         Rdd::new(self.context(), step.repeatable(!lazy), None, recursive)
     }
 }

@@ -126,6 +126,7 @@ impl Cutter {
             deeper(|| match kind {
                 DependencyKind::Narrow => self.read(parent, depth + usize::from(branches > 1), steps),
                 DependencyKind::Shuffle => reads.push(self.stage(parent, StageOutput::Shuffle(label.metrics.name))),
+                DependencyKind::Cache => reads.push(self.stage(parent, StageOutput::Cache)),
                 DependencyKind::Broadcast => reads.push(self.stage(parent, StageOutput::Broadcast)),
             });
         }

@@ -63,7 +63,8 @@ impl<T: Send + 'static> Rdd<T> {
     where
         T: Data,
     {
-        Rdd::new(self.context(), step, None, Leading { parent: self.clone(), codec, rows, kept: OnceLock::new() })
+        let parent = self.collected_in(self.context(), codec, rows);
+        Rdd::new(self.context(), step, None, Leading { parent, codec, rows, kept: OnceLock::new() })
     }
 }
 

@@ -12,7 +12,7 @@ use rddql_exec::{MemoryTable, Source, Sources};
 use rddql_expr::function::UserFunction;
 use rddql_expr::{Batch, ColumnStatistics, Error, Result, Type, Value, closest};
 use rddql_formats::Table;
-use rddql_rdd::{Context, Rdd};
+use rddql_rdd::{Cluster, Context, Rdd};
 use rddql_sql::{Catalog, ColumnDefinition, IfExists, Plan, TableInfo, View};
 
 use crate::Query;
@@ -121,22 +121,19 @@ pub(crate) struct Snapshot {
     pub tables: Arc<Tables>,
     pub settings: Settings,
     pub context: Context,
+    pub cluster: Option<Arc<dyn Cluster>>,
     opened: Arc<Mutex<HashMap<String, Opened>>>,
 }
 
 impl Snapshot {
-    pub fn new(tables: Arc<Tables>, settings: Settings, context: Context) -> Self {
-        Self { tables, settings, context, opened: Arc::default() }
+    pub fn new(tables: Arc<Tables>, settings: Settings, context: Context, cluster: Option<Arc<dyn Cluster>>) -> Self {
+        Self { tables, settings, context, cluster, opened: Arc::default() }
     }
 
     /// Optimizes a query and builds its lineage.
     pub fn plan(&self, query: rddql_sql::Query, output: Output) -> Result<Query> {
         let plan = rddql_sql::optimize(query.plan, self, &self.settings.planning)?;
         Query::new(Planned { plan, names: query.names }, output, self)
-    }
-
-    pub fn lower(&self, plan: &Plan) -> Result<Rdd<Batch>> {
-        rddql_exec::lower(plan, self, &self.context, self.settings.join_strategy)
     }
 
     /// The table with this name, or else at this path.

@@ -14,6 +14,7 @@
 
 mod batches;
 mod catalog;
+mod cluster;
 mod display;
 mod explain;
 mod functions;
@@ -25,6 +26,7 @@ mod typed;
 mod write;
 
 pub use arrow;
+pub use cluster::run_task;
 pub use display::{Preview, Report, printable};
 pub use functions::Aggregate;
 pub use query::Query;

@@ -7,11 +7,13 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use itertools::Itertools;
 use rddql_expr::{Batch, Column, Error, Result, Type, Value};
+use rddql_formats::Draft;
 use rddql_rdd::{Cancellation, Rdd, Stages};
 use rddql_sql::{ExplainFormat, Parameter, Parameters, ParsedStatement, Plan};
 
 use crate::batches::to_arrow;
 use crate::catalog::Snapshot;
+use crate::cluster::Folder;
 use crate::explain::{Explanation, Run};
 use crate::{Session, job_error};
 
@@ -186,10 +188,11 @@ impl Query {
         if self.is_explanation() { Err(Error::unsupported("EXPLAIN as an RDD")) } else { Ok(&self.lineage) }
     }
 
-    /// The rows, with those next to each other that are equal in the columns at these positions.
-    pub(crate) fn clustered_by(&self, keys: &[usize]) -> Result<Rdd<Batch>> {
-        let rows = self.lineage()?.clone();
-        if keys.is_empty() { Ok(rows) } else { self.snapshot.lower(&self.planned.plan.clone().clustered_by(keys)) }
+    /// The files that tasks write for the rows, in which those that are equal in the columns at `keys` are together.
+    pub(crate) fn written(&self, keys: &[usize], folder: &Folder) -> Result<Rdd<Draft>> {
+        self.lineage()?;
+        let plan = self.planned.plan.clone();
+        self.snapshot.lower_into(&if keys.is_empty() { plan } else { plan.clustered_by(keys) }, folder)
     }
 
     /// The rows of the result, which for `EXPLAIN` are the lines of its text.

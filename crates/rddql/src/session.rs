@@ -7,7 +7,7 @@ use itertools::Itertools;
 use parking_lot::RwLock;
 use rddql_expr::function::UserFunction;
 use rddql_expr::{Error, Result, Type};
-use rddql_rdd::{Config, Context, Faults};
+use rddql_rdd::{Cluster, Config, Context, Faults};
 use rddql_sql::{Catalog, Parameters, TableInfo, quoted_name};
 
 use crate::catalog::{Origin, Snapshot, Tables};
@@ -19,6 +19,7 @@ use crate::{Query, job_error};
 #[derive(Clone)]
 pub struct Session {
     context: Context,
+    cluster: Option<Arc<dyn Cluster>>,
     state: Arc<RwLock<State>>,
 }
 
@@ -29,36 +30,42 @@ struct State {
 }
 
 /// Chooses the resources of a [`Session`].
-pub struct SessionBuilder(Config);
+pub struct SessionBuilder(Config, Option<Arc<dyn Cluster>>);
 
 impl SessionBuilder {
     /// How many threads run queries. The default, which zero also gives, is one for each core.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
-        Self(Config { threads: if threads == 0 { self.0.threads } else { threads }, ..self.0 })
+        Self(Config { threads: if threads == 0 { self.0.threads } else { threads }, ..self.0 }, self.1)
     }
 
     /// The most bytes that queries keep in memory. The default is 80% of what the machine or container allows.
     #[must_use]
     pub fn memory_limit(self, bytes: usize) -> Self {
-        Self(Config { memory_limit: bytes, ..self.0 })
+        Self(Config { memory_limit: bytes, ..self.0 }, self.1)
     }
 
     /// Where to spill what does not fit. The default is the system's temporary folder.
     #[must_use]
     pub fn temp_dir(self, folder: impl AsRef<Path>) -> Self {
-        Self(Config { temp_dir: folder.as_ref().into(), ..self.0 })
+        Self(Config { temp_dir: folder.as_ref().into(), ..self.0 }, self.1)
     }
 
     /// Fails tasks and loses blocks on purpose, to test that the answers stay the same.
     #[must_use]
     pub fn inject_faults(self, faults: Faults) -> Self {
-        Self(Config { faults: Some(faults), ..self.0 })
+        Self(Config { faults: Some(faults), ..self.0 }, self.1)
+    }
+
+    /// Has a cluster run the stages of queries, whose executors call [`run_task`](crate::run_task).
+    #[must_use]
+    pub fn cluster(self, cluster: Arc<dyn Cluster>) -> Self {
+        Self(self.0, Some(cluster))
     }
 
     /// Starts the session's threads.
     pub fn build(self) -> Result<Session> {
-        Ok(Session { context: Context::new(self.0).map_err(job_error)?, state: Arc::default() })
+        Ok(Session { context: Context::new(self.0).map_err(job_error)?, cluster: self.1, state: Arc::default() })
     }
 }
 
@@ -77,7 +84,7 @@ impl Session {
 
     /// Chooses the threads, the memory limit or where to spill.
     pub fn builder() -> SessionBuilder {
-        SessionBuilder(Config { memory_limit: default_memory_limit(), ..Config::default() })
+        SessionBuilder(Config { memory_limit: default_memory_limit(), ..Config::default() }, None)
     }
 
     /// The context that this session's RDDs run in.
@@ -148,7 +155,7 @@ impl Session {
 
     pub(crate) fn snapshot(&self) -> Snapshot {
         let state = self.state.read();
-        Snapshot::new(state.tables.clone(), state.settings, self.context.clone())
+        Snapshot::new(state.tables.clone(), state.settings, self.context.clone(), self.cluster.clone())
     }
 
     pub(crate) fn add_function(&self, function: UserFunction) {

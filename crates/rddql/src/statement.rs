@@ -12,7 +12,7 @@ use crate::{Query, Session, WriteOptions, job_error};
 
 /// Planning and lowering recurse over the plan. This much stack, of which only the part in use takes memory, holds
 /// the deepest that the binder admits, whatever thread the caller is on.
-const STACK_BYTES: usize = 64 << 20;
+pub(crate) const STACK_BYTES: usize = 64 << 20;
 
 impl Session {
     /// [`Session::sql`] of a statement from [`parse`](crate::syntax::parse), with values for its parameters.
@@ -28,6 +28,9 @@ impl Session {
                 return snapshot.plan(query, Output::Explanation { analyze, format });
             }
             Statement::Set { name, value } => self.set(&name, &value)?,
+            Statement::Cache { .. } if snapshot.cluster.is_some() => {
+                return Err(Error::unsupported("CACHE TABLE on a cluster"));
+            }
             Statement::Cache { table } => self.cache(&table, snapshot.open(&table)?)?,
             Statement::Uncache { table } => self.change_tables(|tables| tables.set_cached(&table, None))?,
             Statement::CreateTable { name, if_exists, columns, rows } => {

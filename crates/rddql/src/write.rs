@@ -9,6 +9,7 @@ use rddql_formats::{Draft, FileFormat, FolderWriter, Piece, StagedFile, StagedFo
 use rddql_rdd::{Measure, Rdd, Step, lazily, one_chunk};
 
 use crate::Query;
+use crate::cluster::Folder;
 
 const PIECES: Measure<Piece> =
     Measure { rows: Piece::rows, bytes: |pieces| pieces.iter().map(Piece::bytes).sum(), skip: Piece::skip };
@@ -56,9 +57,11 @@ impl Query {
     }
 
     fn write_folder(&self, path: &Path, options: &WriteOptions) -> Result<()> {
-        let writer = Arc::new(FolderWriter::new(self.columns(), options)?);
+        let writer = FolderWriter::new(self.columns(), options)?;
         let folder = StagedFolder::create(path, options.overwrite)?;
-        let files = drafts(&self.clustered_by(&writer.keys())?, writer.clone(), folder.staging());
+        let target =
+            Folder { columns: self.columns().into(), options: options.clone(), staging: folder.staging().into() };
+        let files = self.written(&writer.keys(), &target)?;
         let mut files: Vec<Draft> = self.run(&files)?.try_collect()?;
         if files.is_empty() && options.partition_by.is_empty() {
             files.push(writer.write_empty(folder.staging())?);
@@ -88,7 +91,7 @@ impl Query {
 }
 
 /// The files that tasks write for `rows`. A task that is tried again writes new ones, and the old are never committed.
-fn drafts(rows: &Rdd<Batch>, writer: Arc<FolderWriter>, staging: &Path) -> Rdd<Draft> {
+pub(crate) fn drafts(rows: &Rdd<Batch>, writer: Arc<FolderWriter>, staging: &Path) -> Rdd<Draft> {
     let staging: Arc<Path> = staging.into();
     rows.transform(Step::new("mapPartitions").detail("write files"), move |_, chunks, task| {
         let (writer, staging, memory) = (writer.clone(), staging.clone(), task.share());

@@ -138,8 +138,14 @@ impl CoGroup for Join {
         groups.bytes()
     }
 
-    fn summarise(&self, rows: usize, read: &dyn Fn() -> Chunks<Batch>, task: &Task) -> Result<KeySummary> {
-        KeySummary::new(self, rows, read, task)
+    fn summarise(
+        &self,
+        rows: usize,
+        read: &dyn Fn() -> Chunks<Batch>,
+        most_bytes: usize,
+        task: &Task,
+    ) -> Result<KeySummary> {
+        KeySummary::new(self, rows, read, most_bytes, task)
     }
 
     fn group(&self, side: Vec<Batch>, task: &Task) -> Result<Groups> {

@@ -15,7 +15,13 @@ pub struct KeySummary {
 }
 
 impl KeySummary {
-    pub(super) fn new(join: &Join, rows: usize, read: &dyn Fn() -> Chunks<Batch>, task: &Task) -> Result<Self> {
+    pub(super) fn new(
+        join: &Join,
+        rows: usize,
+        read: &dyn Fn() -> Chunks<Batch>,
+        most_bytes: usize,
+        task: &Task,
+    ) -> Result<Self> {
         let keys = Vec::from_iter((0..join.kinds.len()).filter(|&key| join.publishes(key)));
         let for_each_key = |visit: &mut dyn FnMut(usize, &[i64])| -> Result<()> {
             for batch in batches(read()).take_while(|_| !keys.is_empty()) {
@@ -38,7 +44,7 @@ impl KeySummary {
             let (min, max) = simd::range(values).into_inner();
             ranges[index] = (ranges[index].0.min(min), ranges[index].1.max(max));
         })?;
-        let empty = |&(min, max): &(i64, i64)| KeyFilter::empty(rows, min..=max, task.share() / 2 / keys.len());
+        let empty = |&(min, max): &(i64, i64)| KeyFilter::empty(rows, min..=max, most_bytes / keys.len());
         let mut filters = Vec::from_iter(ranges.iter().map(empty));
         let reserved = task.reserve(filters.iter().map(KeyFilter::bytes).sum())?;
         for_each_key(&mut |index, values| filters[index].insert(values))?;
@@ -47,11 +53,11 @@ impl KeySummary {
 }
 
 /// A filter that passes the grouped side's values of a key that the join [publishes](Join::publishes).
-pub fn key_filter(rows: &GroupedRows<Join>, key: usize) -> Arc<KeyFilter> {
+pub fn key_filter(rows: &GroupedRows<Join>, key: usize) -> Option<Arc<KeyFilter>> {
     match rows {
-        GroupedRows::Groups(groups, _) => groups.key_filter(key),
+        GroupedRows::Groups(groups, _) => Some(groups.key_filter(key)),
         GroupedRows::TooLarge(summary, _) => {
-            summary.filters.iter().find(|(own, _)| *own == key).expect("the key is published").1.clone()
+            summary.as_ref()?.filters.iter().find(|(own, _)| *own == key).map(|(_, filter)| filter.clone())
         }
     }
 }

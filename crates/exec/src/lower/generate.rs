@@ -36,15 +36,18 @@ impl Lowering<'_> {
         let ranges = move || {
             Ok((0..rows).step_by(size as usize).map(|start| start..rows.min(start.saturating_add(size))).collect())
         };
-        let rdd =
-            self.context.source(step("range", format_args!("{rows} rows")).expecting(rows), ranges, |range, _| {
+        let rdd = self.context.source(
+            step("range", format_args!("{rows} rows")).expecting(rows).portable(true),
+            ranges,
+            |range, _| {
                 let end = range.end;
                 Ok(Box::new(range.clone().step_by(BATCH_ROWS).map(move |start| {
                     let len = (end - start).min(BATCH_ROWS as u64) as usize;
                     let numbers = Vec::from_iter((0..len as i64).map(|offset| offset.wrapping_add_unsigned(start)));
                     Ok(vec![Batch::new(vec![Column::from_ints(numbers, None)], len)])
                 })))
-            });
+            },
+        );
         Lowered { rdd, fields: vec![field.clone()] }
     }
 

@@ -91,7 +91,7 @@ impl Lowering<'_> {
             }
         }
         let rounds =
-            Arc::new(Step { id, plan: plan.clone(), sources, context: self.context.clone(), strategy: self.strategy });
+            Arc::new(Step { id, plan: plan.clone(), sources, context: self.context.local(), strategy: self.strategy });
         let (reused, columns) = (self.reused.clone(), fields.to_vec());
         let described = step("recurse", if distinct { "until no row is new" } else { "until a round is empty" });
         let rdd = first.recurse(described, BATCHES, lazy, move |task| {

@@ -48,7 +48,7 @@ impl Lowering<'_> {
 
         let start = move || {
             let key_filters =
-                key_filters.iter().map(|(position, filter)| (*position, key_filter(filter.rows.value(), filter.key)));
+                key_filters.iter().filter_map(|(position, it)| Some((*position, key_filter(it.rows.value(), it.key)?)));
             let filters = filters.iter().chain(bound.iter().map(|bound| &**bound.value())).cloned().collect();
             let (columns, output) = (columns.clone(), output.clone());
             Arc::new(Scan::new(ScanRequest { columns, output, filters, key_filters: key_filters.collect() }))

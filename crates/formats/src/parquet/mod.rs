@@ -105,6 +105,10 @@ impl Table for ParquetTable {
         self.statistics[column].get_or_init(gather).clone()
     }
 
+    fn recipe(&self) -> Option<Vec<u8>> {
+        crate::recipe::Recipe::parquet(self.files.iter().map(|file| &*file.path)).to_bytes()
+    }
+
     fn splits(self: Arc<Self>, scan: &Arc<Scan>, threads: usize) -> Result<Vec<Box<dyn Split>>> {
         let wanted = self.groups().filter_map(|group| Some((group, scan.prune(|column| group.statistics(column))?)));
         let wanted: Vec<_> = wanted.collect();

@@ -8,7 +8,7 @@ use crate::names::{Compression, FileFormat, FileName};
 use crate::settings::Setting;
 
 /// The options of `COPY … TO`. What is left open follows from the path's extension.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct WriteOptions {
     /// By default, that of the extension. A folder without one gets Parquet files.
     pub format: Option<FileFormat>,

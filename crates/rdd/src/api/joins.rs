@@ -268,7 +268,7 @@ where
         (Codec::SERDE.measure.bytes)(&groups.pairs) + tables + 5 * groups.pairs.len()
     }
 
-    fn summarise(&self, _: usize, _: &dyn Fn() -> Chunks<Self::In>, _: &Task) -> Result<()> {
+    fn summarise(&self, _: usize, _: &dyn Fn() -> Chunks<Self::In>, _: usize, _: &Task) -> Result<()> {
         Ok(())
     }
 

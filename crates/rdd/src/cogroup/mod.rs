@@ -6,7 +6,7 @@
 //! - [`streamed`]: each half of the union is a stage of its own. `groupByKey` groups the first half once and
 //!   broadcasts it, then passes the second half straight on, unshuffled, inside its own pipeline.
 //! - [`partitioned`]: `groupByKey` shuffles the whole union by key, and groups each bucket's share of the first half.
-//!   A streamed join turns into this if its groups would not fit in memory.
+//!   A streamed join turns into this if its groups would not fit in memory or, on a cluster, if they have marks.
 //!
 //! Either way a partition of `groupByKey` is some groups followed by streamed rows, once or more, and `flatMapValues`
 //! cannot tell which way it was.
@@ -82,7 +82,13 @@ pub trait CoGroup: Send + Sync + 'static {
     fn bytes(&self, groups: &Self::Groups) -> usize;
 
     /// Looks over a grouped side of `rows` that is too large to group at once. `read` may be called more than once.
-    fn summarise(&self, rows: usize, read: &dyn Fn() -> Chunks<Self::In>, task: &Task) -> Result<Self::Summary>;
+    fn summarise(
+        &self,
+        rows: usize,
+        read: &dyn Fn() -> Chunks<Self::In>,
+        most_bytes: usize,
+        task: &Task,
+    ) -> Result<Self::Summary>;
 
     /// The output for some of the streamed side.
     fn probe(
@@ -146,7 +152,9 @@ impl<C: CoGroup> GroupedSide<C> {
         let rows = (strategy == JoinStrategy::Streamed).then(|| {
             let (cogroup, step) = (cogroup.clone(), Step::new("groupByKey").detail(&keys));
             let half = union::<C>("the grouped half", vec![tagged.clone()]);
-            half.broadcast(step, tagged_codec::<C>(), move |side, task| GroupedRows::new(&*cogroup, side, task))
+            let shape = side.context().shape();
+            let group = move |side, task: &Task| GroupedRows::new(&*cogroup, side, shape, task);
+            half.broadcast_everywhere(step, tagged_codec::<C>(), shape.map_or(0, |it| it.broadcast_bytes), group)
         });
         Self { cogroup, keys, tagged, rows }
     }

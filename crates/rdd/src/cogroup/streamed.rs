@@ -6,28 +6,37 @@ use super::tag::{Tagged, tagged_codec, union, untag};
 use super::{CoGroup, Grouped, Head, INDEX_BYTES_PER_ROW, group_by_key, partitioned, streamed_rows};
 use crate::lineage::{Dependency, Layout};
 use crate::rdd::Operator;
-use crate::{Broadcast, Chunks, DependencyKind, Gathered, Rdd, Reservation, Result, Step, Task, one_chunk};
+use crate::{Broadcast, Chunks, DependencyKind, Gathered, Rdd, Reservation, Result, Shape, Step, Task, one_chunk};
 
 /// The grouped side of a join, once all of it is known.
 pub enum GroupedRows<C: CoGroup> {
     /// It fits in memory.
     Groups(Arc<C::Groups>, Reservation),
-    /// It does not, so the join is partitioned after all.
-    TooLarge(C::Summary, Arc<Gathered<Tagged<C>>>),
+    /// The join is partitioned after all. A side that stays on a cluster has no summary.
+    TooLarge(Option<C::Summary>, Arc<Gathered<Tagged<C>>>),
 }
 
 impl<C: CoGroup> GroupedRows<C> {
-    pub(super) fn new(cogroup: &C, side: Gathered<Tagged<C>>, task: &Task) -> Result<Self> {
+    pub(super) fn new(cogroup: &C, side: Gathered<Tagged<C>>, cluster: Option<Shape>, task: &Task) -> Result<Self> {
+        if side.is_elsewhere() {
+            return Ok(Self::TooLarge(None, Arc::new(side)));
+        }
         let mut reserved = task.reserve(0)?;
-        // One row is a scalar subquery, which no partitioning would make smaller.
-        if side.rows() > 1 && !reserved.try_for_broadcast(side.bytes() + INDEX_BYTES_PER_ROW * side.rows())? {
+        let is_partitioned = match cluster {
+            // Every process must decide alike, whatever memory it has. None sees the marks that another sets.
+            Some(_) => cogroup.has_unmatched(),
+            // One row is a scalar subquery, which no partitioning would make smaller.
+            None => side.rows() > 1 && !reserved.try_for_broadcast(side.bytes() + INDEX_BYTES_PER_ROW * side.rows())?,
+        };
+        if is_partitioned {
             let side = Arc::new(side);
             let read = || {
                 let (side, task) = (side.clone(), task.clone());
                 let chunks = (0..side.partitions()).flat_map(move |partition| side.read(partition, &task));
                 Box::new(chunks.map(|chunk| chunk.map(untag))) as Chunks<C::In>
             };
-            return Ok(Self::TooLarge(cogroup.summarise(side.rows(), &read, task)?, side));
+            let most_bytes = cluster.map_or(task.share(), |shape| shape.task_memory / 4) / 2;
+            return Ok(Self::TooLarge(Some(cogroup.summarise(side.rows(), &read, most_bytes, task)?), side));
         }
         let groups = cogroup.group(untag(side.into_vec(task)?), task)?;
         reserved.set(cogroup.bytes(&groups));
@@ -54,22 +63,29 @@ impl<C: CoGroup> StreamedGroups<C> {
     ) -> Rdd<Grouped<C>> {
         let (step, context) = (group_by_key("streamed").reading(&rows), streamed.context().clone());
         let half = union::<C>("the streamed half", vec![streamed.clone()]);
-        Rdd::new(&context, step, None, Self { cogroup, keys, rows, streamed, half, fallback: OnceLock::new() })
+        let groups = Self { cogroup, keys, rows, streamed, half, fallback: OnceLock::new() };
+        if context.is_on_cluster() {
+            // Its shuffle gets the same number in every process only if it is made now.
+            groups.partitioned();
+        }
+        Rdd::new(&context, step, None, groups)
     }
 
     /// The partitioned join, if the groups have turned out not to fit.
     fn fallback(&self) -> Option<&Rdd<Grouped<C>>> {
-        let GroupedRows::TooLarge(_, side) = &**self.rows.ready()? else { return None };
-        Some(self.fallback.get_or_init(|| {
-            let step = Step::new("cached").detail("the grouped half, too large to broadcast");
-            let (side, partitions) = (side.clone(), side.partitions());
-            let grouped = self.streamed.context().source(
-                step.measure(tagged_codec::<C>().measure),
-                move || Ok((0..partitions).collect()),
-                move |&partition, task| Ok(side.read(partition, task)),
-            );
+        matches!(**self.rows.ready()?, GroupedRows::TooLarge(..)).then(|| self.partitioned())
+    }
+
+    fn partitioned(&self) -> &Rdd<Grouped<C>> {
+        self.fallback.get_or_init(|| {
+            let (rows, codec) = (self.rows.clone(), tagged_codec::<C>());
+            let step = Step::new("cached").detail("the grouped half, not broadcast").measure(codec.measure);
+            let grouped = self.streamed.context().gathered(step, Vec::new(), codec, move |_| match &**rows.value() {
+                GroupedRows::TooLarge(_, side) => Ok(side.clone()),
+                GroupedRows::Groups(..) => unreachable!("the join is streamed"),
+            });
             partitioned::rdd(self.cogroup.clone(), &self.keys, grouped, self.streamed.clone())
-        }))
+        })
     }
 
     fn half(&self) -> Option<&Rdd<Tagged<C>>> {

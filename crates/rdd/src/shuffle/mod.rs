@@ -8,6 +8,7 @@ mod blocks;
 mod partitioner;
 mod repartition;
 mod route;
+mod shipped;
 mod writer;
 
 use std::ops::RangeInclusive;
@@ -17,6 +18,7 @@ pub use blocks::Blocks;
 use blocks::{Outputs, Selection};
 pub use partitioner::{Buckets, HashPartitioner, Partitioner, Partitioning, Pieces};
 pub(crate) use partitioner::{hash_of, split_by};
+use shipped::{BUCKETS_PER_CORE, Shipped};
 use writer::{Run, Splitter, Writer};
 
 use crate::lineage::{Dependency, Layout};
@@ -100,7 +102,9 @@ impl<T: Send + 'static> Rdd<T> {
             Reducers::One => (None, None),
             Reducers::Fixed(partitioning) if self.partitioning() == Some(&partitioning) => (None, Some(partitioning)),
             Reducers::Fixed(partitioning) => (Some(partitioning.partitions), Some(partitioning)),
-            Reducers::Adaptive { buckets, .. } => (Some(buckets), None),
+            Reducers::Adaptive { buckets, .. } => {
+                (Some(buckets.max(self.context().shape().map_or(0, |shape| BUCKETS_PER_CORE * shape.cores))), None)
+            }
         };
         let (combiner, is_in_place) = (Arc::new(combiner), buckets.is_none() && partitioning.is_some());
         let (codec, splitting) = (combiner.codec(), combiner.clone());
@@ -108,9 +112,13 @@ impl<T: Send + 'static> Rdd<T> {
         let (buckets, is_repeatable) =
             (buckets.map(Buckets::new), step.label.is_repeatable && self.label().is_repeatable);
         let map_side = Arc::new(MapSide { parent: self.clone(), combiner, splitter, buckets, is_repeatable });
-        match is_in_place {
-            true => Rdd::new(self.context(), step, partitioning, InPlace(map_side)),
-            false => Rdd::new(self.context(), step, partitioning, Shuffled { map_side, routed: OnceLock::new() }),
+        if is_in_place {
+            return Rdd::new(self.context(), step, partitioning, InPlace(map_side));
+        }
+        let shuffled = Shuffled { map_side, routed: OnceLock::new() };
+        match shuffled.map_side.outlet(&step.label) {
+            Some(outlet) => Rdd::new(self.context(), step, None, Shipped::new(shuffled, outlet)),
+            None => Rdd::new(self.context(), step, partitioning, shuffled),
         }
     }
 }

@@ -5,7 +5,10 @@ mod top;
 
 use std::sync::Arc;
 
-use crate::{Buckets, Chunks, Codec, Data, Pieces, Rdd, Reducers, Result, Step, StorageLevel, Task, concatenated};
+use crate::{
+    Broadcast, Buckets, Chunks, Codec, Data, Gathered, Pieces, Rdd, Reducers, Result, Step, StorageLevel, Task,
+    concatenated, one_chunk,
+};
 
 /// One row in so many is sampled for the range bounds.
 const ROWS_PER_SAMPLE: usize = 2048;
@@ -46,6 +49,7 @@ impl<T: Data> Rdd<T> {
             input.sample_rows(order.clone()).broadcast(Step::new("rangeBounds"), codec, move |sample, task| {
                 range_bounds(&*sampler, sample.into_vec(task)?, task)
             });
+        let bounds = if self.context().is_on_cluster() { self.sent_everywhere(bounds, codec) } else { bounds };
         let (step, splitter) = (step.reading(&bounds), order.clone());
         input.shuffle(
             step,
@@ -73,6 +77,13 @@ impl<T: Data> Rdd<T> {
     /// One partition with the first `count` rows in order.
     pub fn top_by_order(&self, step: Step<T>, order: impl Order<T>, count: usize) -> Self {
         self.combine(step, top::Top { order: Arc::new(order), count })
+    }
+
+    /// The bounds that the driver has chosen, for the executors, which are spared the sample.
+    fn sent_everywhere(&self, bounds: Broadcast<Vec<T>>, codec: Codec<T>) -> Broadcast<Vec<T>> {
+        let step = Step::new("parallelize").detail("the bounds").measure(codec.measure).reading(&bounds);
+        let chosen = self.context().source(step, || Ok(vec![()]), move |(), _| Ok(one_chunk(bounds.value().to_vec())));
+        chosen.broadcast_everywhere(Step::new("broadcast"), codec, usize::MAX, Gathered::into_vec)
     }
 
     fn sample_rows<O: Order<T>>(&self, order: Arc<O>) -> Self {

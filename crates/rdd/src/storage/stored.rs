@@ -31,7 +31,7 @@ impl<T> From<Codec<T>> for Policy<T> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Size {
     pub rows: usize,
     pub bytes: usize,
