@@ -1,6 +1,7 @@
 //! Tests of the whole engine through the library, linked as one binary.
 
 mod configurations;
+mod files;
 mod groups;
 mod joins;
 mod library;

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use rddql::rdd::JobGroup;
 use rddql::syntax::{ParsedStatement, parse};
-use rddql::{Error, Parameters, Session};
+use rddql::{Error, Parameters, Session, printable};
 
 use crate::args::Args;
 use crate::failure::{Failure, at_path};
@@ -73,6 +73,10 @@ impl Shell {
         let progress = Progress::start(group);
         let used = self.parameters.iter().filter(|(name, _)| statement.parameters().contains(name));
         let query = self.session.execute(statement, &Parameters::named(used.map(|(name, it)| (name, it.as_str()))))?;
-        self.output.print(&query, progress)
+        let printed = self.output.print(&query, progress);
+        for warning in self.session.take_warnings() {
+            writeln!(io::stderr(), "warning: {}", printable(&warning))?;
+        }
+        printed
     }
 }

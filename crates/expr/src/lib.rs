@@ -5,7 +5,7 @@
 
 pub mod aggregate;
 mod batch;
-mod calendar;
+pub mod calendar;
 mod cast;
 mod coerce;
 mod column;
@@ -23,6 +23,7 @@ mod value;
 
 pub use aggregate::AggregateCall;
 pub use batch::{BATCH_ROWS, Batch};
+pub use cast::parse::zone_offset;
 pub use coerce::common_type;
 pub use column::{Column, Ints, Lists};
 pub use error::{Error, Position, Result, Span, closest};

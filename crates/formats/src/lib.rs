@@ -1,16 +1,21 @@
 //! Tables in files and in memory, and the scan that reads them. This crate starts no threads.
 //!
 //! A [`Table`] cuts itself into [`Split`]s, leaving out those that its statistics rule out. Whatever the source
-//! (Parquet, a cached [`Segment`], the TPC-H generator), a split only supplies a reader for each column. One driver,
+//! (a file, a cached [`Segment`], the TPC-H generator), a split only supplies a reader for each column. One driver,
 //! described at [`Scan`], applies the filters and decides which rows of which columns are worth decoding.
 
 mod arrow_table;
+mod csv;
+mod distinct;
+mod ipc;
+mod json;
 mod kernels;
 mod leaves;
 mod listing;
 mod names;
 mod parquet;
 mod partition;
+mod read;
 mod recipe;
 mod scan;
 mod segment;
@@ -18,12 +23,14 @@ mod settings;
 mod snappy;
 mod storage;
 mod table;
+mod text;
 mod tpch;
 mod write;
 
 pub use arrow_table::arrow_table;
-pub use listing::{discover, open};
+pub use listing::discover;
 pub use names::{Compression, FileFormat};
+pub use read::{Chore, FileTable, Host, OneThread, Pulse, ReadOptions};
 pub use recipe::reopen;
 pub use scan::{Scan, ScanRequest};
 pub use segment::Segment;

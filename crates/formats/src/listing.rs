@@ -1,64 +1,127 @@
-//! From a path to the files that it names, and from files to tables.
+//! From paths to the files that they name, and from folders to tables.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::{fs, io};
 
 use itertools::Itertools;
 use rddql_expr::{Error, Result};
+use serde::{Deserialize, Serialize};
 
-use crate::Table;
-use crate::parquet::ParquetTable;
+use crate::names::{FileFormat, FileName, is_hidden};
+use crate::partition::key_and_value;
+use crate::read::Host;
+use crate::storage::{STDIN, StoredFile, refused};
+use crate::text::Wrapping;
 
-/// The extensions of data files, with the name of each one's format.
-const FORMATS: &[(&str, &str)] = &[
-    ("parquet", PARQUET),
-    ("parq", PARQUET),
-    ("pq", PARQUET),
-    ("csv", "CSV"),
-    ("tsv", "CSV"),
-    ("json", "JSON"),
-    ("jsonl", "JSON"),
-    ("ndjson", "JSON"),
-    ("arrow", "Arrow IPC"),
-    ("feather", "Arrow IPC"),
-    ("ipc", "Arrow IPC"),
-];
-const PARQUET: &str = "Parquet";
-const COMPRESSIONS: &[&str] = &["gz", "zst"];
-/// Folders that mark a table whose Parquet files hold deleted rows too.
-const TRANSACTION_LOGS: &[(&str, &str)] = &[("_delta_log", "Delta"), (".hoodie", "Hudi")];
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 
-/// The table in a file, in all the data files under a folder, or in those that match a glob.
-pub fn open(path: &Path) -> Result<Arc<dyn Table>> {
-    let mut files = Vec::new();
-    for found in expand(path)? {
-        collect_files(found, &mut files)?;
-    }
-    if files.is_empty() {
-        return Err(Error::File { path: path.into(), message: "there is no data file there".into() });
-    }
-    for file in &files {
-        if let Some((_, format)) = stem_and_format(file).filter(|&(_, format)| format != PARQUET) {
-            return Err(Error::unsupported(format_args!("reading {format} ({})", file.display())));
+/// The files of a table, in order.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub format: FileFormat,
+    pub files: Vec<StoredFile>,
+    /// For each file, the keys and values of the folders that it is in.
+    pub partitions: Vec<Vec<(String, Option<String>)>>,
+    /// The paths as they were spelt, if those of the files have been made absolute.
+    spelt: Option<Vec<PathBuf>>,
+}
+
+impl Listing {
+    /// With a `format`, a folder's files of other formats are left out.
+    pub fn new(paths: &[PathBuf], format: Option<FileFormat>, host: &dyn Host) -> Result<Self> {
+        let (mut files, mut partitions) = (Vec::new(), Vec::new());
+        for path in paths {
+            let found = local_files(path, format, host)?;
+            if found.is_empty() {
+                return Err(Error::File { path: path.clone(), message: "there is no data file there".into() });
+            }
+            partitions.extend(found.iter().map(|file| partitions_of(&file.path, path)));
+            files.extend(found);
         }
+        let first = files.first().ok_or_else(|| Error::invalid("the list of paths is empty"))?;
+        let named = files.iter().filter_map(|file| Some((FileFormat::of_path(&file.path)?, &file.path)));
+        let format = match (format, &named.unique_by(|(format, _)| *format).collect_vec()[..]) {
+            (Some(format), _) | (None, &[(format, _)]) => format,
+            (None, []) => format_of_content(first)?,
+            (None, [(_, first), (_, other), ..]) => {
+                let message = format!(
+                    "its format is not that of {}; choose files with a glob, or with a function such as read_parquet",
+                    first.display()
+                );
+                return Err(Error::File { path: other.to_path_buf(), message });
+            }
+        };
+        Ok(Self { format, files, partitions, spelt: None })
     }
-    Ok(Arc::new(ParquetTable::open(files)?))
+
+    /// The path of each file, as its user would spell it.
+    pub fn names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let name =
+            |file: usize| self.spelt.as_ref().map_or(&self.files[file].path, |spelt| &spelt[file]).to_string_lossy();
+        (0..self.files.len()).map(name)
+    }
+
+    /// The listing for a process with another working folder, unless only this process can read some file.
+    pub fn portable(&self) -> Option<Self> {
+        let absolute = |file: &StoredFile| {
+            Some(StoredFile {
+                path: std::path::absolute(&file.path).ok().filter(|_| file.spool.is_none())?,
+                ..file.clone()
+            })
+        };
+        let spelt = Some(self.names().map(|name| name.as_ref().into()).collect());
+        Some(Self { files: self.files.iter().map(absolute).collect::<Option<_>>()?, spelt, ..self.clone() })
+    }
+}
+
+/// The `key=value` folders between what the user spelt and a file, and those that end what the user spelt.
+fn partitions_of(file: &Path, spelt: &Path) -> Vec<(String, Option<String>)> {
+    let folders =
+        file.parent().into_iter().flatten().map(|folder| key_and_value(&folder.to_string_lossy())).collect_vec();
+    let shared = file.iter().zip(spelt).take_while(|(a, b)| a == b).count().min(folders.len());
+    let first = folders[..shared].iter().rposition(Option::is_none).map_or(0, |plain| plain + 1);
+    folders.into_iter().skip(first).flatten().collect()
+}
+
+fn format_of_content(file: &StoredFile) -> Result<FileFormat> {
+    let (source, mut head) = (file.open()?, Vec::new());
+    let text = Wrapping::of(&source, None)?.text(&source);
+    text.and_then(|text| text.take(256).read_to_end(&mut head)).map_err(|error| source.blame(error))?;
+    Ok(match head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).trim_ascii_start() {
+        [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => FileFormat::Parquet,
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => FileFormat::Arrow,
+        [b'P', b'K', 3, 4, ..] => {
+            return Err(source.reject("it is a ZIP archive or a workbook; unpack it, or save it as CSV"));
+        }
+        [b'{', ..] => FileFormat::Json,
+        [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [b'{' | b']', ..]) => FileFormat::Json,
+        _ => FileFormat::Csv,
+    })
 }
 
 /// The tables that a file or folder stands for, by name, without opening them.
 ///
-/// A file is one table. In a folder, each data file and each sub-folder is a table named by its stem.
+/// A file is one table, and so is a folder of `key=value` folders. In any other folder, each data file and each
+/// sub-folder is a table named by its stem.
 pub fn discover(path: &Path) -> Result<Vec<(String, PathBuf)>> {
-    let candidates =
-        if fs::metadata(path).map_err(refused(path))?.is_dir() { children(path)? } else { vec![path.to_path_buf()] };
+    if path.as_os_str() == STDIN {
+        return Ok(vec![("stdin".into(), path.into())]);
+    }
+    let mut candidates = vec![(path.to_path_buf(), fs::metadata(path).map_err(refused(path))?.is_dir())];
+    let is_partition = |(child, is_folder): &(PathBuf, bool)| *is_folder && key_and_value(&file_name(child)).is_some();
+    if candidates[0].1 && managed_format(path).is_none() && !children(path)?.iter().any(is_partition) {
+        candidates = children(path)?;
+        candidates.retain(|(child, is_folder)| *is_folder || FileFormat::of_path(child).is_some());
+    }
     let mut tables: BTreeMap<String, (String, PathBuf)> = BTreeMap::new();
-    for path in candidates {
-        let name = match stem_and_format(&path) {
-            Some((stem, _)) => stem,
-            None if path.is_dir() => file_name(&path),
-            None => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+    for (path, is_folder) in candidates {
+        let name = match path.file_name() {
+            Some(_) if is_folder => file_name(&path).into(),
+            Some(_) => FileName::of(&path).stem,
+            None => file_name(&fs::canonicalize(&path).map_err(refused(&path))?).into(),
         };
         if let Some((_, other)) = tables.insert(name.to_lowercase(), (name.clone(), path.clone())) {
             let (first, second) = (other.display(), path.display());
@@ -68,84 +131,103 @@ pub fn discover(path: &Path) -> Result<Vec<(String, PathBuf)>> {
     Ok(tables.into_values().collect())
 }
 
-/// The path itself if it exists, or else what it matches as a glob.
-fn expand(path: &Path) -> Result<Vec<PathBuf>> {
-    let pattern = path.to_string_lossy();
-    match fs::metadata(path) {
-        Ok(_) => Ok(vec![path.to_path_buf()]),
-        Err(_) if pattern.contains(['*', '?', '[']) => {
-            let matches = glob::glob(&pattern)
-                .map_err(|error| Error::invalid(format_args!("{pattern} is not a valid glob: {}", error.msg)))?;
-            let matches: Vec<PathBuf> =
-                matches.try_collect().map_err(|error| Error::Io { path: error.path().into(), source: error.into() })?;
-            // What the user spelled out may be hidden; what a wildcard matched may not.
-            let visible = |found: &PathBuf| {
-                found
-                    .iter()
-                    .all(|part| !is_hidden(&part.to_string_lossy()) || path.iter().any(|spelled| spelled == part))
-            };
-            let visible: Vec<&PathBuf> = matches.iter().filter(|found| visible(found)).sorted().collect();
-            // `**` matches a folder and its contents, which must not be read twice.
-            Ok(visible
-                .into_iter()
-                .coalesce(|a, b| if b.starts_with(a) { Ok(a) } else { Err((a, b)) })
-                .cloned()
-                .collect())
+fn local_files(path: &Path, format: Option<FileFormat>, host: &dyn Host) -> Result<Vec<StoredFile>> {
+    let is_glob = !path.exists() && path.to_string_lossy().contains(WILDCARDS);
+    let mut files = Vec::new();
+    for found in if is_glob { matches(path)? } else { vec![path.into()] } {
+        if found.is_dir() {
+            let mut within = Vec::new();
+            walk(&found, &mut within)?;
+            files.extend(data_files(within, format, |path| path));
+        } else if !is_glob || is_matched_data(&found, path) {
+            files.push(found);
         }
-        Err(source) => Err(refused(path)(source)),
     }
+    if is_glob || path.is_dir() {
+        let folders = files.iter().filter_map(|file| file.parent()).dedup().flat_map(Path::ancestors);
+        folders.unique().try_for_each(refuse_managed_table)?;
+    }
+    let temp_dir = host.temp_dir();
+    files.into_iter().map(|file| StoredFile::local(file, &temp_dir)).collect()
 }
 
-fn collect_files(path: PathBuf, files: &mut Vec<PathBuf>) -> Result<()> {
-    if !path.is_dir() {
-        files.push(path);
-        return Ok(());
+/// The files of a folder that hold its data: those with a known extension, or else those without any, as Hive's are.
+fn data_files<T>(mut files: Vec<T>, format: Option<FileFormat>, path: impl Fn(&T) -> &PathBuf) -> Vec<T> {
+    let is_named = |file: &T| FileFormat::of_path(path(file)).is_some_and(|own| format.is_none_or(|it| it == own));
+    if files.iter().any(is_named) {
+        files.retain(is_named);
+    } else {
+        files.retain(|file| FileName::of(path(file)).extension.is_empty());
     }
-    refuse_managed_table(&path)?;
-    for child in children(&path)? {
-        if child.is_dir() && file_name(&child).contains('=') {
-            return Err(Error::unsupported(format_args!("a key=value partition folder ({})", child.display())));
+    files
+}
+
+/// A glob that ends in a wildcard, such as `logs/*`, is not meant for the notes that lie among the data.
+fn is_matched_data(file: &Path, glob: &Path) -> bool {
+    !glob.to_string_lossy().ends_with('*')
+        || !["md", "crc", "html", "pdf"].contains(&FileName::of(file).extension.as_str())
+}
+
+/// What a glob matches, in order.
+fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
+    let text = pattern.to_string_lossy();
+    let text = if text.ends_with("**") { format!("{text}/*") } else { text.into() };
+    let matches =
+        glob::glob(&text).map_err(|error| Error::invalid(format_args!("{text} is not a valid glob: {}", error.msg)))?;
+    let mut matches: Vec<PathBuf> =
+        matches.try_collect().map_err(|error| Error::Io { path: error.path().into(), source: error.into() })?;
+    matches.retain(|found| is_visible(found, pattern));
+    // `**` matches a folder and its contents, which must not be read twice.
+    Ok(matches.into_iter().sorted().coalesce(|a, b| if b.starts_with(&a) { Ok(a) } else { Err((a, b)) }).collect())
+}
+
+/// What the user spelt out may be hidden; what a wildcard matched may not.
+fn is_visible(found: &Path, spelt: &Path) -> bool {
+    found.iter().all(|part| !is_hidden(&part.to_string_lossy()) || spelt.iter().any(|own| own == part))
+}
+
+/// Adds the visible files under a folder, in order.
+fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+    for (child, is_folder) in children(folder)? {
+        let leads_back = || Some(fs::canonicalize(folder).ok()?.starts_with(fs::canonicalize(&child).ok()?));
+        if !is_folder {
+            files.push(child);
+        } else if !child.is_symlink() || leads_back() != Some(true) {
+            walk(&child, files)?;
         }
-        collect_files(child, files)?;
     }
     Ok(())
 }
 
-/// The data files and sub-folders of a folder, sorted.
-fn children(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map_ok(|entry| entry.path()).collect());
-    let mut paths: Vec<PathBuf> = entries.map_err(refused(folder))?;
-    paths.retain(|path| !is_hidden(&file_name(path)) && (stem_and_format(path).is_some() || path.is_dir()));
-    paths.sort();
-    Ok(paths)
+/// The visible entries of a folder, sorted, and whether each is a folder.
+fn children(folder: &Path) -> Result<Vec<(PathBuf, bool)>> {
+    let child = |entry: std::io::Result<fs::DirEntry>| {
+        let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
+        let is_folder = kind.is_dir() || kind.is_symlink() && path.is_dir();
+        Ok((path, is_folder))
+    };
+    let mut all: Vec<_> =
+        fs::read_dir(folder).and_then(|entries| entries.map(child).collect()).map_err(refused(folder))?;
+    all.retain(|(path, _): &(PathBuf, bool)| !is_hidden(&file_name(path)));
+    all.sort_by(|a, b| a.0.file_name().cmp(&b.0.file_name()));
+    Ok(all)
 }
 
-/// `("a", "CSV")` for `a.csv.gz`; `None` unless the name is that of a data file.
-fn stem_and_format(path: &Path) -> Option<(String, &'static str)> {
-    let name = file_name(path);
-    let (mut stem, mut extension) = name.rsplit_once('.')?;
-    if COMPRESSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
-        (stem, extension) = stem.rsplit_once('.')?;
-    }
-    let (_, format) = FORMATS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known))?;
-    Some((stem.to_owned(), format))
+fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
 }
 
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+/// The name of the format, if a folder is a table whose Parquet files hold deleted rows too.
+fn managed_format(folder: &Path) -> Option<&'static str> {
+    let is_iceberg = || {
+        children(&folder.join("metadata"))
+            .is_ok_and(|all| all.iter().any(|(file, _)| file_name(file).contains(".metadata.json")))
+    };
+    let logged = [("_delta_log", "Delta"), (".hoodie", "Hudi")].into_iter().find(|(log, _)| folder.join(log).is_dir());
+    logged.map(|(_, format)| format).or_else(|| is_iceberg().then_some("Iceberg"))
 }
 
-fn is_hidden(name: &str) -> bool {
-    name.starts_with(['_', '.'])
-}
-
-fn refused(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |source| Error::Io { path: path.into(), source }
-}
-
-pub(crate) fn refuse_managed_table(path: &Path) -> Result<()> {
-    match TRANSACTION_LOGS.iter().find(|(log, _)| path.join(log).is_dir()) {
-        Some((_, format)) => Err(Error::unsupported(format_args!("a {format} table ({})", path.display()))),
-        None => Ok(()),
-    }
+pub(crate) fn refuse_managed_table(folder: &Path) -> Result<()> {
+    managed_format(folder)
+        .map_or(Ok(()), |format| Err(Error::unsupported(format_args!("the {format} table {}", folder.display()))))
 }

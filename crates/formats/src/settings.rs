@@ -30,6 +30,10 @@ impl<'a> Setting<'a> {
         self.1.as_text().ok_or_else(|| self.needs("a text"))
     }
 
+    pub fn count(self) -> Result<usize> {
+        self.1.as_int().and_then(|count| count.try_into().ok()).ok_or_else(|| self.needs("a count"))
+    }
+
     /// One text, or a list of them.
     pub fn texts(self) -> Result<Vec<String>> {
         let all = if let Value::Nested(parts) = self.1 { parts } else { std::slice::from_ref(self.1) };

@@ -28,7 +28,7 @@ pub trait Table: Send + Sync {
     /// The parts that may hold rows for `scan`, in the table's order, enough of them to keep `threads` busy.
     fn splits(self: Arc<Self>, scan: &Arc<Scan>, threads: usize) -> Result<Vec<Box<dyn Split>>>;
 
-    /// What another process needs to [`reopen`](crate::reopen) the table, unless its rows are only in this one.
+    /// What [`reopen`](crate::reopen) needs to give the same table, with the same splits, in another process.
     fn recipe(&self) -> Option<Vec<u8>> {
         None
     }

@@ -66,6 +66,11 @@ impl Context {
         self.0.pool.current_num_threads()
     }
 
+    /// The folder for what does not fit in memory.
+    pub fn temp_dir(&self) -> &std::path::Path {
+        &self.0.spill.path
+    }
+
     /// The bytes of the budget that are in use now.
     pub fn memory_used(&self) -> usize {
         self.0.budget.used()

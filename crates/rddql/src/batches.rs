@@ -101,13 +101,10 @@ impl Session {
 impl Query {
     /// The result as an RDD of batches, none of them empty. Nothing runs until an action asks for it.
     pub fn rdd(&self) -> Result<Rdd<RecordBatch>> {
-        let (schema, columns) = (self.schema(), Arc::<[_]>::from(self.columns()));
-        Ok(self.lineage()?.transform(
-            Step::new("mapPartitions").detail("to Arrow").measure(MEASURE),
-            move |_, chunks, _| {
-                let (schema, columns) = (schema.clone(), columns.clone());
-                Ok(Box::new(chunks.flatten_ok().map(move |batch| Ok(vec![to_arrow(&batch?, &columns, &schema)?]))))
-            },
-        ))
+        let (rows, schema, columns) = (self.lineage()?, self.schema(), Arc::<[_]>::from(self.columns()));
+        Ok(rows.transform(Step::new("mapPartitions").detail("to Arrow").measure(MEASURE), move |_, chunks, _| {
+            let (schema, columns) = (schema.clone(), columns.clone());
+            Ok(Box::new(chunks.flatten_ok().map(move |batch| Ok(vec![to_arrow(&batch?, &columns, &schema)?]))))
+        }))
     }
 }

@@ -3,19 +3,21 @@
 //! Files are opened by each statement that names them, so a statement sees them as they are now, and a bad file
 //! troubles only the statements that read it.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use rddql_exec::{MemoryTable, Source, Sources};
 use rddql_expr::function::UserFunction;
 use rddql_expr::{Batch, ColumnStatistics, Error, Result, Type, Value, closest};
-use rddql_formats::Table;
+use rddql_formats::{FileFormat, FileTable, Host, ReadOptions, Table};
 use rddql_rdd::{Cluster, Context, Rdd};
-use rddql_sql::{Catalog, ColumnDefinition, IfExists, Plan, TableInfo, View};
+use rddql_sql::{Catalog, ColumnDefinition, FileCall, IfExists, Plan, TableInfo, View};
 
 use crate::Query;
+use crate::files::FileHost;
 use crate::query::{Output, Planned};
 use crate::settings::Settings;
 
@@ -47,8 +49,20 @@ pub(crate) struct Opened {
     columns: Arc<[(String, Type)]>,
     /// What knows its size and statistics, if anything does.
     table: Option<Arc<dyn Table>>,
+    files: Option<Arc<FileTable>>,
     pub source: Source,
     pub definitions: Option<Arc<[ColumnDefinition]>>,
+}
+
+impl Opened {
+    fn stored(table: Arc<dyn Table>) -> Self {
+        let (columns, source) = (table.columns().into(), Source::Stored(table.clone()));
+        Self { columns, table: Some(table), files: None, source, definitions: None }
+    }
+
+    fn files(table: Arc<FileTable>) -> Self {
+        Self { files: Some(table.clone()), ..Self::stored(table) }
+    }
 }
 
 /// The tables and the user's functions, by their lower-case names.
@@ -123,11 +137,13 @@ pub(crate) struct Snapshot {
     pub context: Context,
     pub cluster: Option<Arc<dyn Cluster>>,
     opened: Arc<Mutex<HashMap<String, Opened>>>,
+    /// The columns that the statement reads of each table.
+    pub scanned: Arc<Mutex<HashMap<String, BTreeSet<usize>>>>,
 }
 
 impl Snapshot {
     pub fn new(tables: Arc<Tables>, settings: Settings, context: Context, cluster: Option<Arc<dyn Cluster>>) -> Self {
-        Self { tables, settings, context, cluster, opened: Arc::default() }
+        Self { tables, settings, context, cluster, opened: Arc::default(), scanned: Arc::default() }
     }
 
     /// Optimizes a query and builds its lineage.
@@ -136,14 +152,38 @@ impl Snapshot {
         Query::new(Planned { plan, names: query.names }, output, self)
     }
 
+    /// A table's name as it was registered.
+    pub fn key<'a>(&'a self, name: &'a str) -> &'a str {
+        self.tables.entries.get(&name.to_lowercase()).map_or(name, |entry| &entry.name)
+    }
+
+    /// The tables that the statement has opened from files, by name.
+    pub fn files(&self) -> Vec<(String, Arc<FileTable>)> {
+        let opened = self.opened.lock();
+        let files = opened.iter().filter_map(|(name, opened)| Some((name.clone(), opened.files.clone()?)));
+        files.sorted_by(|a, b| a.0.cmp(&b.0)).collect()
+    }
+
+    /// The same tables, with the types that all their values have.
+    pub fn inferred(&self, host: &dyn Host) -> Result<Self> {
+        let mut opened = self.opened.lock().clone();
+        for (name, table) in self.files() {
+            opened.insert(name, Opened::files(table.inferred(host)?));
+        }
+        Ok(Self { opened: Arc::new(opened.into()), scanned: Arc::default(), ..self.clone() })
+    }
+
     /// The table with this name, or else at this path.
     fn find(&self, name: &str) -> Result<Option<Opened>> {
         let entry = self.tables.entries.get(&name.to_lowercase());
-        let key = entry.map_or(name, |entry| &entry.name);
-        let mut opened = self.opened.lock();
+        let (key, mut opened) = (self.key(name), self.opened.lock());
         if let Some(known) = entry.and_then(|entry| entry.cached.as_ref()).or(opened.get(key)) {
             return Ok(Some(known.clone()));
         }
+        let mut open_path = |path: PathBuf| {
+            let table = FileTable::open(&[path], ReadOptions::default(), &FileHost::new(&self.context))?;
+            Ok(Some(opened.entry(key.into()).or_insert(Opened::files(table.into())).clone()))
+        };
         let mut definitions = None;
         let table = match entry.map(|entry| &entry.origin) {
             Some(Origin::Created(table, own)) => {
@@ -155,21 +195,17 @@ impl Snapshot {
                 return Ok(Some(Opened {
                     columns: columns.clone(),
                     table: None,
+                    files: None,
                     source: Source::Computed(rows.clone()),
                     definitions,
                 }));
             }
             Some(Origin::Generated(table)) => table.clone(),
-            Some(Origin::Path(path)) => rddql_formats::open(path)?,
-            None if name.contains(['.', '/', '\\', '*']) => rddql_formats::open(Path::new(name))?,
+            Some(Origin::Path(path)) => return open_path(path.clone()),
+            None if name.contains(['.', '/', '\\', '*']) || name == "-" => return open_path(name.into()),
             None => return Ok(None),
         };
-        let table = Opened {
-            columns: table.columns().into(),
-            table: Some(table.clone()),
-            source: Source::Stored(table),
-            definitions,
-        };
+        let table = Opened { definitions, ..Opened::stored(table) };
         Ok(Some(opened.entry(key.into()).or_insert(table).clone()))
     }
 
@@ -182,6 +218,17 @@ impl Snapshot {
 impl Catalog for Snapshot {
     fn table(&self, name: &str) -> Result<Option<Arc<dyn TableInfo>>> {
         Ok(self.find(name)?.map(|opened| Arc::new(opened) as _))
+    }
+
+    fn open_files(&self, name: &str, call: &FileCall) -> Result<()> {
+        if !self.opened.lock().contains_key(name) {
+            let format = FileFormat::named(call.format).ok_or_else(|| Error::internal("an unknown format"))?;
+            let (options, paths) =
+                (ReadOptions::new(format, &call.options, &call.types)?, call.paths.iter().map_into().collect_vec());
+            let table = FileTable::open(&paths, options, &FileHost::new(&self.context))?;
+            self.opened.lock().insert(name.into(), Opened::files(table.into()));
+        }
+        Ok(())
     }
 
     fn view(&self, name: &str) -> Option<View> {

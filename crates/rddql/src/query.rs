@@ -15,6 +15,7 @@ use crate::batches::to_arrow;
 use crate::catalog::Snapshot;
 use crate::cluster::Folder;
 use crate::explain::{Explanation, Run};
+use crate::provisional::Provisional;
 use crate::{Session, job_error};
 
 /// An optimized plan with the names of its columns: all that another process needs to build the same lineage.
@@ -42,15 +43,22 @@ pub(crate) enum Output {
 }
 
 /// A statement that is ready to run. Nothing is computed until its result is asked for.
+///
+/// The types of CSV and JSON files rest on a sample at first. Asking for the columns of a query over such files may
+/// therefore run it; [`Query::collect`] and [`Query::write`] need no such step.
+#[derive(Clone)]
 pub struct Query {
-    planned: Planned,
-    output: Output,
-    columns: Vec<(String, Type)>,
+    pub(crate) planned: Arc<Planned>,
+    pub(crate) output: Output,
+    pub(crate) columns: Vec<(String, Type)>,
     pub(crate) lineage: Rdd<Batch>,
-    snapshot: Snapshot,
-    cancellation: Cancellation,
+    pub(crate) snapshot: Snapshot,
+    pub(crate) cancellation: Cancellation,
     /// A statement with parameters, which is planned once they have values.
-    unbound: Option<(Session, Arc<ParsedStatement>)>,
+    pub(crate) unbound: Option<(Session, Arc<ParsedStatement>)>,
+    pub(crate) provisional: Option<Arc<Provisional>>,
+    /// The rows, if it has run to settle its types.
+    pub(crate) held: Option<Rdd<Batch>>,
 }
 
 impl Query {
@@ -63,7 +71,18 @@ impl Query {
         };
         let lineage = snapshot.lower(&planned.plan)?;
         let (snapshot, cancellation) = (snapshot.clone(), Cancellation::default());
-        Ok(Self { planned, output, columns, lineage, snapshot, cancellation, unbound: None })
+        let planned = Arc::new(planned);
+        Ok(Self {
+            planned,
+            output,
+            columns,
+            lineage,
+            snapshot,
+            cancellation,
+            unbound: None,
+            provisional: None,
+            held: None,
+        })
     }
 
     pub(crate) fn unbound(session: &Session, statement: ParsedStatement) -> Result<Self> {
@@ -103,12 +122,19 @@ impl Query {
 
     /// The name and type of each column. A statement that gives no result, such as `SET`, has none.
     pub fn columns(&self) -> &[(String, Type)] {
-        &self.columns
+        &self.settled_or_current().columns
+    }
+
+    /// Whether it has any columns.
+    pub fn has_result(&self) -> bool {
+        !self.columns.is_empty()
     }
 
     /// The schema of the result's batches.
     pub fn schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(self.columns.iter().map(|(name, ty)| Field::new(name, ty.to_arrow(), true)).collect_vec()))
+        Arc::new(Schema::new(
+            self.columns().iter().map(|(name, ty)| Field::new(name, ty.to_arrow(), true)).collect_vec(),
+        ))
     }
 
     /// Whether the statement is an `EXPLAIN`, whose rows are the lines of a text.
@@ -123,13 +149,13 @@ impl Query {
 
     /// Runs the query, a few batches ahead of the reader. Dropping the iterator stops it.
     pub fn stream(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
-        let (schema, columns) = (self.schema(), self.columns.clone());
-        Ok(self.batches()?.map(move |batch| to_arrow(&batch?, &columns, &schema)))
+        let (batches, schema, columns) = (self.batches()?, self.schema(), self.columns().to_vec());
+        Ok(batches.map(move |batch| to_arrow(&batch?, &columns, &schema)))
     }
 
     /// Runs the query and keeps the whole result.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
-        self.stream()?.collect()
+        self.attempt(|query| query.stream()?.collect())
     }
 
     /// Runs the query, and gives the values of one row at a time.
@@ -154,24 +180,26 @@ impl Query {
 
     /// The logical plan, then the lineage by stage, as `EXPLAIN` shows them.
     pub fn explain(&self) -> String {
-        Explanation { plan: &self.planned.plan, stages: self.stages(), run: None }.render(ExplainFormat::Text)
+        Explanation { plan: &self.current().planned.plan, stages: self.stages(), run: None }.render(ExplainFormat::Text)
     }
 
     /// The whole text that an `EXPLAIN` statement asks for. With `ANALYZE`, this runs the query.
     pub fn explanation(&self) -> Result<String> {
         let Output::Explanation { analyze, format } = self.output else { return Ok(self.explain()) };
-        let measure = || {
-            let (start, rows) =
-                (Instant::now(), self.run(&self.lineage)?.map_ok(|batch| batch.len()).sum::<Result<_>>()?);
-            Ok::<_, Error>(Run { start, time: start.elapsed(), rows })
-        };
-        let run = analyze.then(measure).transpose()?;
-        Ok(Explanation { plan: &self.planned.plan, stages: self.stages(), run }.render(format))
+        self.attempt(|query| {
+            let measure = || {
+                let (start, batches) = (Instant::now(), query.run(&query.lineage)?);
+                let rows = batches.map_ok(|batch| batch.len()).sum::<Result<_>>()?;
+                Ok::<_, Error>(Run { start, time: start.elapsed(), rows })
+            };
+            let run = analyze.then(measure).transpose()?;
+            Ok(Explanation { plan: &query.planned.plan, stages: query.stages(), run }.render(format))
+        })
     }
 
     /// The stages of the lineage, with what each step has done so far.
     pub fn stages(&self) -> Stages {
-        self.lineage.stages()
+        self.current().lineage.stages()
     }
 
     /// The optimized plan, for [`Session::query_from_bytes`](crate::Session::query_from_bytes) in this version.
@@ -179,13 +207,14 @@ impl Query {
         self.check_bound()?;
         // Closures are all that a plan can hold and not write.
         let holds_closure = |_| Error::unsupported("sending a function defined in Rust to another process");
-        postcard::to_stdvec(&(&self.planned.plan, &self.planned.names)).map_err(holds_closure)
+        let planned = self.fully_inferred()?.planned;
+        postcard::to_stdvec(&(&planned.plan, &planned.names)).map_err(holds_closure)
     }
 
     /// The rows of a query, to build on.
     pub(crate) fn lineage(&self) -> Result<&Rdd<Batch>> {
         self.check_bound()?;
-        if self.is_explanation() { Err(Error::unsupported("EXPLAIN as an RDD")) } else { Ok(&self.lineage) }
+        if self.is_explanation() { Err(Error::unsupported("EXPLAIN as an RDD")) } else { Ok(&self.settled()?.lineage) }
     }
 
     /// The files that tasks write for the rows, in which those that are equal in the columns at `keys` are together.
@@ -199,7 +228,8 @@ impl Query {
     pub(crate) fn result(&self) -> Result<Rdd<Batch>> {
         self.check_bound()?;
         if !self.is_explanation() {
-            return Ok(self.lineage.clone());
+            let Self { held, lineage, .. } = self.settled()?;
+            return Ok(held.as_ref().unwrap_or(lineage).clone());
         }
         let lines = self.explanation()?.lines().map(Value::from).collect_vec();
         let batch = Batch::new(vec![Column::from_values(&lines, &Type::Text)?], lines.len());

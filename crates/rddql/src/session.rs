@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rddql_expr::function::UserFunction;
 use rddql_expr::{Error, Result, Type};
 use rddql_rdd::{Cluster, Config, Context, Faults};
@@ -21,6 +21,7 @@ pub struct Session {
     context: Context,
     cluster: Option<Arc<dyn Cluster>>,
     state: Arc<RwLock<State>>,
+    pub(crate) warnings: Arc<Mutex<Vec<String>>>,
 }
 
 #[derive(Default)]
@@ -65,7 +66,12 @@ impl SessionBuilder {
 
     /// Starts the session's threads.
     pub fn build(self) -> Result<Session> {
-        Ok(Session { context: Context::new(self.0).map_err(job_error)?, cluster: self.1, state: Arc::default() })
+        Ok(Session {
+            context: Context::new(self.0).map_err(job_error)?,
+            cluster: self.1,
+            state: Arc::default(),
+            warnings: Arc::default(),
+        })
     }
 }
 
@@ -92,12 +98,13 @@ impl Session {
         &self.context
     }
 
-    /// Names the table in a Parquet file, a folder of them, or those that match a glob. It is opened when it is used.
+    /// Names the table in a file, a folder, or the files that match a glob. It is opened when it is used.
     pub fn register_path(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
         self.change_tables(|tables| tables.register(name, Origin::Path(path.as_ref().into())))
     }
 
     /// Registers a file under its stem, or each data file and sub-folder of a folder under theirs.
+    /// The path `-` makes standard input the table `stdin`.
     pub fn attach(&self, path: impl AsRef<Path>) -> Result<()> {
         let found = rddql_formats::discover(path.as_ref())?;
         self.change_tables(|tables| {

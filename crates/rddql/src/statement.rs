@@ -8,6 +8,7 @@ use rddql_sql::{ColumnDefinition, Parameters, ParsedStatement, Statement, TableI
 
 use crate::catalog::{Opened, Origin, Snapshot};
 use crate::query::{Output, Planned};
+use crate::write::is_device;
 use crate::{Query, Session, WriteOptions, job_error};
 
 /// Planning and lowering recurse over the plan. This much stack, of which only the part in use takes memory, holds
@@ -17,15 +18,28 @@ pub(crate) const STACK_BYTES: usize = 64 << 20;
 impl Session {
     /// [`Session::sql`] of a statement from [`parse`](crate::syntax::parse), with values for its parameters.
     pub fn execute(&self, statement: &ParsedStatement, parameters: &Parameters) -> Result<Query> {
-        stacker::grow(STACK_BYTES, || self.carry_out(statement, parameters))
+        self.execute_in(statement, parameters, self.snapshot())
     }
 
-    fn carry_out(&self, statement: &ParsedStatement, parameters: &Parameters) -> Result<Query> {
-        let snapshot = self.snapshot();
-        match rddql_sql::bind(statement, parameters, &snapshot, &snapshot.settings.planning)? {
-            Statement::Query(query) => return snapshot.plan(query, Output::Rows),
+    pub(crate) fn execute_in(
+        &self,
+        statement: &ParsedStatement,
+        parameters: &Parameters,
+        snapshot: Snapshot,
+    ) -> Result<Query> {
+        stacker::grow(STACK_BYTES, || self.settle(statement, parameters, snapshot))
+    }
+
+    pub(crate) fn carry_out(
+        &self,
+        statement: &ParsedStatement,
+        parameters: &Parameters,
+        snapshot: &Snapshot,
+    ) -> Result<Query> {
+        match rddql_sql::bind(statement, parameters, snapshot, &snapshot.settings.planning)? {
+            Statement::Query(query) => return plan(query, snapshot, Output::Rows),
             Statement::Explain { query, analyze, format } => {
-                return snapshot.plan(query, Output::Explanation { analyze, format });
+                return plan(query, snapshot, Output::Explanation { analyze, format });
             }
             Statement::Set { name, value } => self.set(&name, &value)?,
             Statement::Cache { .. } if snapshot.cluster.is_some() => {
@@ -36,7 +50,11 @@ impl Session {
             Statement::CreateTable { name, if_exists, columns, rows } => {
                 if snapshot.tables.admits(&name, false, if_exists)? {
                     let mut table = MemoryTable::new(columns.iter().map(|it| (it.name.clone(), it.ty.clone())));
-                    table.append(parts(rows, &columns, &snapshot)?)?;
+                    let rows = parts(rows, &columns, snapshot)?;
+                    if rows.is_empty() {
+                        snapshot.check_settled()?;
+                    }
+                    table.append(rows)?;
                     self.change_tables(|tables| {
                         tables.create(&name, Origin::Created(table.into(), columns), if_exists)
                     })?;
@@ -47,13 +65,16 @@ impl Session {
             }
             Statement::Insert { table, rows } => {
                 let columns = snapshot.open(&table)?.definitions.ok_or_else(|| Error::internal("a read-only table"))?;
-                let segments = parts(rows, &columns, &snapshot)?;
+                let segments = parts(rows, &columns, snapshot)?;
                 self.change_tables(|tables| tables.rows_mut(&table, &columns)?.append(segments))?;
             }
             Statement::Copy { query, target } => {
                 let mut options = WriteOptions::default();
                 target.options.iter().try_for_each(|(name, value)| options.set(name, value))?;
-                snapshot.plan(query, Output::Rows)?.write_with(&target.path, &options)?;
+                if is_device(target.path.as_ref()) {
+                    snapshot.check_settled()?;
+                }
+                plan(query, snapshot, Output::Rows)?.write_with(&target.path, &options)?;
             }
             Statement::Drop { names } => self.change_tables(|tables| {
                 names.iter().for_each(|name| tables.remove(name));
@@ -75,10 +96,15 @@ impl Session {
     }
 }
 
+fn plan(query: rddql_sql::Query, snapshot: &Snapshot, output: Output) -> Result<Query> {
+    let query = snapshot.plan(query, output)?;
+    snapshot.check_scans(&query.planned.plan).map(|()| query)
+}
+
 /// Runs a query whose rows go into a table with these columns.
 fn parts(rows: rddql_sql::Query, columns: &[ColumnDefinition], snapshot: &Snapshot) -> Result<Vec<Arc<Part>>> {
     let segments =
-        Part::all(&snapshot.plan(rows, Output::Rows)?.lineage, columns.len()).collect().map_err(job_error)?;
+        Part::all(&plan(rows, snapshot, Output::Rows)?.lineage, columns.len()).collect().map_err(job_error)?;
     let has_nulls = |position: usize| segments.iter().any(|part| part.statistics[position].nulls != Some(0));
     match columns.iter().enumerate().find(|(position, column)| column.is_required && has_nulls(*position)) {
         Some((_, column)) => {

@@ -36,7 +36,11 @@ impl Query {
     /// ```
     pub fn encoded(&self, format: TextFormat) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send + use<>> {
         let file_format = if format == TextFormat::Csv { FileFormat::Csv } else { FileFormat::Json };
-        self.bytes(&WriteOptions { format: Some(file_format), array: format == TextFormat::Json, ..Default::default() })
+        self.settled()?.bytes(&WriteOptions {
+            format: Some(file_format),
+            array: format == TextFormat::Json,
+            ..Default::default()
+        })
     }
 
     /// Runs the query, and writes its result in the format of the path's extension, whole or not at all.
@@ -47,7 +51,8 @@ impl Query {
     /// [`Query::write`] with the options of `COPY`.
     pub fn write_with(&self, path: impl AsRef<Path>, options: &WriteOptions) -> Result<()> {
         let (path, options) = (path.as_ref(), options.completed(path.as_ref())?);
-        if options.is_for_folder(path) { self.write_folder(path, &options) } else { self.write_file(path, &options) }
+        let write = if options.is_for_folder(path) { Self::write_folder } else { Self::write_file };
+        if is_device(path) { self.settled()? } else { self }.attempt(|query| write(query, path, &options))
     }
 
     fn write_file(&self, path: &Path, options: &WriteOptions) -> Result<()> {
@@ -88,6 +93,11 @@ impl Query {
         });
         Ok(bytes.take_while_inclusive(Result::is_ok))
     }
+}
+
+/// Whether what is written to a path cannot be taken back, as with a pipe.
+pub(crate) fn is_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 /// The files that tasks write for `rows`. A task that is tried again writes new ones, and the old are never committed.

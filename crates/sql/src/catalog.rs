@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rddql_expr::function::UserFunction;
-use rddql_expr::{ColumnStatistics, Result, Type, Value};
+use rddql_expr::{ColumnStatistics, Error, Result, Type, Value};
 use sqlparser::ast;
 
 use crate::Plan;
@@ -12,6 +12,11 @@ use crate::Plan;
 pub trait Catalog {
     /// The table with this name, in any letter case, or `None` if there is none.
     fn table(&self, name: &str) -> Result<Option<Arc<dyn TableInfo>>>;
+
+    /// Opens some files as the table `name`, for this statement.
+    fn open_files(&self, _name: &str, _call: &FileCall) -> Result<()> {
+        Err(Error::unsupported("reading files"))
+    }
 
     /// The view with this name, in any letter case.
     fn view(&self, name: &str) -> Option<View>;
@@ -26,6 +31,17 @@ pub trait Catalog {
 
     /// Runs a small query that the shape of a plan depends on, such as the values of a `PIVOT`.
     fn evaluate(&self, plan: Plan) -> Result<Vec<Vec<Value>>>;
+}
+
+/// A call of `read_csv` or its like.
+pub struct FileCall {
+    /// `parquet`, `csv`, `json` or `arrow`.
+    pub format: &'static str,
+    pub paths: Vec<String>,
+    /// Each name is in lower case.
+    pub options: Vec<(String, Value)>,
+    /// The declared types of columns: by name, or by position where the name is empty.
+    pub types: Vec<(String, Type)>,
 }
 
 /// The schema and statistics of one table.

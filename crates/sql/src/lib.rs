@@ -20,7 +20,7 @@ mod tests;
 mod unnest;
 
 pub use bind::{ExplainFormat, IfExists, Query, Statement, bind, function_names};
-pub use catalog::{Catalog, ColumnDefinition, TableInfo, View};
+pub use catalog::{Catalog, ColumnDefinition, FileCall, TableInfo, View};
 pub use optimize::optimize;
 pub use parameters::{Parameter, Parameters};
 pub use parse::{CopyTarget, Lexeme, ParsedStatement, keywords, lexemes, parse, quoted_name};

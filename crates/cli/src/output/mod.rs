@@ -76,14 +76,14 @@ impl Output {
         // A plan in JSON, DOT or HTML is printed as it is, whatever the format of rows.
         let format = if query.is_document() { Format::Table } else { self.format };
         match &mut self.file {
-            _ if query.columns().is_empty() => Ok(()),
+            _ if !query.has_result() => Ok(()),
             Some(file) => file.write(query, format),
             None => {
                 let mut out = Stdout { progress, is_terminal: io::stdout().is_terminal() };
                 if format != Format::Table || !out.is_terminal || query.is_explanation() {
                     return format.write(query, out);
                 }
-                let preview = query.preview(self.max_rows)?.for_terminal();
+                let preview = query.attempt(|query| query.preview(self.max_rows))?.for_terminal();
                 out.progress.stop();
                 Ok(writeln!(io::stdout(), "{preview}")?)
             }

@@ -169,7 +169,7 @@ fn instant(text: &str) -> Option<(i128, i128)> {
 }
 
 /// `Z`, `+02` or `-05:30`, in nanoseconds.
-pub(crate) fn zone_offset(zone: &str) -> Option<i128> {
+pub fn zone_offset(zone: &str) -> Option<i128> {
     if matches!(zone, "" | "Z" | "UTC") {
         return Some(0);
     }

@@ -10,7 +10,7 @@ use crate::calendar::{Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, 
 use crate::cast::parse::unit_length;
 use crate::{Column, Error, Expr, Result, simd, vectorised};
 
-pub(super) const MONTHS: [&str; 12] = [
+pub const MONTHS: [&str; 12] = [
     "January",
     "February",
     "March",

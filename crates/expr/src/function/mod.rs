@@ -29,9 +29,11 @@ mod user;
 
 use std::sync::Arc;
 
+pub use date_part::MONTHS;
 pub use lambda::{Lambda, lambda_parameters, takes_lambda};
 use serde::{Deserialize, Serialize};
 pub use signature::{Signature, Types};
+pub use strftime::DateFormat;
 pub use to_json::{Timestamps, as_json};
 pub use user::{Body, UserFunction};
 

@@ -44,6 +44,21 @@ fn first_match(last: &str, args: &[Expr]) -> Result<Expr> {
     Expr::coalesce(attempts.collect::<Result<_>>()?)
 }
 
+/// A format as `strptime` takes it.
+#[derive(Clone)]
+pub struct DateFormat(Vec<Item>);
+
+impl DateFormat {
+    pub fn new(format: &str) -> Result<Self> {
+        compile_to_read([format]).map(Self)
+    }
+
+    /// The timestamp that the text spells.
+    pub fn read(&self, text: &str) -> Option<i64> {
+        read(text, &self.0)
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Item {
     Plain(char),

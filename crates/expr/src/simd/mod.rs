@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 use arrow::buffer::{BooleanBuffer, Buffer};
 pub(crate) use look_up::test_bits;
 pub use look_up::{gather, gather_bits};
-pub use raw::{map, positions, prefetch, zip};
+pub use raw::{append_positions, map, positions, prefetch, top_bits, zip};
 
 /// Evaluates an expression with the best instruction set that the processor has.
 #[macro_export]

@@ -28,31 +28,53 @@ pub fn zip<A: Copy, B: Copy, R: Copy>(left: &[A], right: &[B], mut f: impl FnMut
 
 /// The positions of the set bits, in order.
 pub fn positions(bits: &BooleanBuffer) -> Vec<u32> {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("avx512bw") {
-        // SAFETY: the processor has the features that the function is compiled for.
-        return unsafe { positions_avx512(bits) };
-    }
-    let mut found = Vec::with_capacity(bits.count_set_bits());
-    found.extend(bits.set_indices_u32());
+    let mut found = Vec::new();
+    extend_with_positions(bits.bit_chunks().iter_padded(), bits.count_set_bits(), &mut found);
     found
 }
 
+/// Appends the positions of the set bits of some words.
+pub fn append_positions(words: &[u64], found: &mut Vec<u32>) {
+    let count = crate::vectorised!(words.iter().map(|word| word.count_ones() as usize).sum());
+    extend_with_positions(words.iter().copied(), count, found);
+}
+
+/// `count` is the number of set bits.
+fn extend_with_positions(words: impl Iterator<Item = u64>, count: usize, found: &mut Vec<u32>) {
+    found.reserve(count + 16);
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("avx512bw") {
+        // SAFETY: the processor has the features that the function is compiled for, and there is room.
+        return unsafe { positions_avx512(words, found) };
+    }
+    crate::vectorised! {
+        for (index, mut word) in words.enumerate() {
+            found.extend((0..word.count_ones()).map(|_| {
+                let position = index as u32 * 64 + word.trailing_zeros();
+                word &= word - 1;
+                position
+            }));
+        }
+    }
+}
+
+/// # Safety
+///
+/// `found` must have room for 16 more positions than there are set bits.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi2,popcnt")]
-fn positions_avx512(bits: &BooleanBuffer) -> Vec<u32> {
-    let mut found: Vec<u32> = Vec::with_capacity(bits.count_set_bits() + 16);
+unsafe fn positions_avx512(words: impl Iterator<Item = u64>, found: &mut Vec<u32>) {
     let lanes: [u8; 64] = std::array::from_fn(|lane| lane as u8);
     // SAFETY: `lanes` is 64 bytes long.
     let lanes = unsafe { _mm512_loadu_si512(lanes.as_ptr().cast()) };
-    let mut len = 0;
-    for (index, word) in bits.bit_chunks().iter_padded().enumerate() {
+    let (mut len, slots) = (found.len(), found.as_mut_ptr());
+    for (index, word) in words.enumerate() {
         let (base, count) = (_mm512_set1_epi32(index as i32 * 64), word.count_ones() as usize);
         let (mut packed, mut written) = (_mm512_maskz_compress_epi8(word, lanes), 0);
         loop {
             let sixteen = _mm512_add_epi32(base, _mm512_cvtepu8_epi32(_mm512_castsi512_si128(packed)));
-            // SAFETY: `len + written` is at most the number of set bits, and the capacity is 16 more than that.
-            unsafe { _mm512_storeu_si512(found.as_mut_ptr().add(len + written).cast(), sixteen) };
+            // SAFETY: no more positions than set bits have been added, and there is room for 16 more than that.
+            unsafe { _mm512_storeu_si512(slots.add(len + written).cast(), sixteen) };
             written += 16;
             if written >= count {
                 break;
@@ -63,22 +85,26 @@ fn positions_avx512(bits: &BooleanBuffer) -> Vec<u32> {
     }
     // SAFETY: each word has stored at least as many positions as it added to `len`.
     unsafe { found.set_len(len) };
-    found
 }
 
 /// The top bit of each byte.
 #[inline(always)]
 pub(super) fn pack_bytes(bytes: &[u8; 64]) -> u64 {
     let mut word = 0;
-    for (index, sixteen) in bytes.as_chunks::<16>().0.iter().enumerate() {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 processor has SSE2, and the chunk is 16 bytes long.
-        let bits = unsafe { _mm_movemask_epi8(_mm_loadu_si128(sixteen.as_ptr().cast())) } as u64;
-        #[cfg(not(target_arch = "x86_64"))]
-        let bits = sixteen.iter().enumerate().fold(0, |bits, (bit, byte)| bits | u64::from(byte >> 7) << bit);
-        word |= bits << (16 * index);
+    for (index, sixteen) in bytes.as_chunks().0.iter().enumerate() {
+        word |= u64::from(top_bits(sixteen)) << (16 * index);
     }
     word
+}
+
+/// The top bit of each byte.
+#[inline(always)]
+pub fn top_bits(bytes: &[u8; 16]) -> u16 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and there are 16 bytes.
+    return unsafe { _mm_movemask_epi8(_mm_loadu_si128(bytes.as_ptr().cast())) } as u16;
+    #[cfg(not(target_arch = "x86_64"))]
+    bytes.iter().enumerate().fold(0, |bits, (bit, byte)| bits | u16::from(byte >> 7) << bit)
 }
 
 /// Starts to load `values[index]` into the cache.

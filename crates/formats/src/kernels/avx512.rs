@@ -53,6 +53,11 @@ impl Avx512 {
         unsafe { short_runs(runs, width, limit, out) }
     }
 
+    pub(super) fn find_bytes(self, chunks: &[[u8; 64]], wanted: [u8; 4], each: impl FnMut(usize, [u64; 4])) {
+        // SAFETY: `self` proves the features.
+        unsafe { find_bytes(chunks, wanted, each) }
+    }
+
     pub(super) fn big_endian(self, bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
         // SAFETY: `self` proves the features.
         unsafe { big_endian(bytes, width, count) }
@@ -73,6 +78,16 @@ impl Avx512 {
 }
 
 for_avx512! {
+    fn find_bytes(chunks: &[[u8; 64]], wanted: [u8; 4], mut each: impl FnMut(usize, [u64; 4])) {
+        let [a, b, c, d] = wanted.map(|byte| _mm512_set1_epi8(byte as i8));
+        for (index, chunk) in chunks.iter().enumerate() {
+            // SAFETY: the chunk is 64 bytes long.
+            let bytes = unsafe { _mm512_loadu_si512(chunk.as_ptr().cast()) };
+            let equal = |wanted| _mm512_cmpeq_epi8_mask(bytes, wanted);
+            each(index, [equal(a), equal(b), equal(c), equal(d)]);
+        }
+    }
+
     fn unpack(packed: &[u8], width: usize, first: usize, count: usize, out: &mut Vec<u32>) {
         assert!((first + count) * width / 8 + PADDING <= packed.len());
         out.reserve(count + 16);

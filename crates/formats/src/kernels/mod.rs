@@ -72,6 +72,22 @@ pub(crate) fn deposit(bits: &[u64], mask: &[u64]) -> Vec<u64> {
     fastest!(deposit(bits, mask))
 }
 
+/// Calls `each` with the number of each chunk, and a bit for each of its bytes that equals each of the `wanted`.
+#[inline(always)]
+pub(crate) fn find_bytes(chunks: &[[u8; 64]], wanted: [u8; 4], each: impl FnMut(usize, [u64; 4])) {
+    rddql_expr::vectorised!(fastest!(find_bytes(chunks, wanted, each)))
+}
+
+/// A bit for each byte that passes `test`.
+#[inline(always)]
+pub(crate) fn matching(bytes: &[u8; 16], test: impl Fn(u8) -> bool) -> u16 {
+    let mut passed = [0; 16];
+    for index in 0..16 {
+        passed[index] = u8::from(test(bytes[index])).wrapping_neg();
+    }
+    rddql_expr::simd::top_bits(&passed)
+}
+
 /// The bits as whole words, with zeros after the last.
 pub(crate) fn words(bits: &BooleanBuffer) -> Vec<u64> {
     let chunks = bits.bit_chunks();

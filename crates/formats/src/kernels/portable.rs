@@ -44,3 +44,16 @@ pub fn deposit_with(bits: &[u64], mask: &[u64], deposit_word: impl Fn(u64, u64) 
         deposit_word(next as u64, mask)
     })
 }
+
+#[inline(always)]
+pub(super) fn find_bytes(chunks: &[[u8; 64]], wanted: [u8; 4], mut each: impl FnMut(usize, [u64; 4])) {
+    for (index, chunk) in chunks.iter().enumerate() {
+        let mut found = [0; 4];
+        for (quarter, bytes) in chunk.as_chunks().0.iter().enumerate() {
+            for (found, wanted) in found.iter_mut().zip(wanted) {
+                *found |= u64::from(super::matching(bytes, |byte| byte == wanted)) << (16 * quarter);
+            }
+        }
+        each(index, found);
+    }
+}

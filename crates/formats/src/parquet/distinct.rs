@@ -9,27 +9,28 @@ use rddql_expr::{ColumnStatistics, Value};
 use super::RowGroup;
 use super::header::{Encoding, Kind};
 use super::pages::Pages;
-use super::source::Source;
+use crate::distinct::Sample;
 
 /// The most page headers to read for a sample.
 const MAX_PAGES: usize = 64;
 
 /// The first rows of a table, as far as they are dictionary-coded.
-pub(super) struct Sample {
-    rows: f64,
-    distinct: f64,
+pub(super) struct Coded {
+    sample: Sample,
     /// Whether the writer gave up on the dictionary because it kept growing.
     overflowed: bool,
 }
 
-impl Sample {
+impl Coded {
     /// Damage gives no sample here, and an error when the column is read.
     pub fn take(group: RowGroup, column: usize) -> Option<Self> {
         let chunk = group.file.decodable(group.index, column)?;
-        let mut pages = Pages::new(Source::open(&group.file.path).ok()?, chunk);
+        let mut pages = Pages::new(group.file.stored.open().ok()?, chunk);
         let dictionary = pages.next().ok().filter(|page| page.header.kind == Kind::Dictionary)?;
-        let sample =
-            |rows: usize, overflowed| Self { rows: rows as f64, distinct: dictionary.header.values as f64, overflowed };
+        let sample = |rows: usize, overflowed| Self {
+            sample: Sample { rows: rows as f64, distinct: dictionary.header.values as f64, is_in_runs: false },
+            overflowed,
+        };
         let stored = group.file.chunk(group.index, group.file.leaves[column]?);
         let mut data_encodings = stored.page_encoding_stats_mask().into_iter().flat_map(|mask| mask.encodings());
         let all_coded = stored.page_encoding_stats_mask().is_some()
@@ -47,34 +48,23 @@ impl Sample {
         }
         Some(sample(group.rows(), false))
     }
-
-    /// The distinct values in `rows` rows, if each is drawn at random from the same values as the sample's.
-    fn if_scattered(&self, rows: f64) -> f64 {
-        let seen = |values: f64, draws: f64| -values * (-draws / values).exp_m1();
-        let (mut few, mut many) = (self.distinct, rows.max(self.distinct));
-        for _ in 0..32 {
-            let middle = (few * many).sqrt();
-            *if seen(middle, self.rows) < self.distinct { &mut few } else { &mut many } = middle;
-        }
-        many
-    }
 }
 
 pub(super) fn estimate(
     rows: u64,
     column: &ColumnStatistics,
     chunks: &[(usize, ColumnStatistics)],
-    sample: Option<Sample>,
+    coded: Option<Coded>,
 ) -> Option<u64> {
     let values = rows.saturating_sub(column.nulls.unwrap_or(0));
     let int = |bound: &Option<Value>| bound.as_ref()?.as_int();
     let span = int(&column.min).zip(int(&column.max)).map(|(min, max)| max.abs_diff(min) as f64 + 1.0);
-    let sampled = sample.filter(|sample| sample.distinct > 0.0 && sample.rows > 0.0).map(|sample| {
-        let scattered = sample.if_scattered(rows as f64);
-        // A sample that seems to have seen every value, yet whose dictionary kept growing, has its equal values in runs.
-        let in_runs = is_clustered(chunks) || sample.overflowed && scattered < 1.1 * sample.distinct;
-        if in_runs { sample.distinct * rows as f64 / sample.rows } else { scattered }
-    });
+    let sampled =
+        coded.filter(|it| it.sample.distinct > 0.0 && it.sample.rows > 0.0).map(|Coded { sample, overflowed }| {
+            // A sample that seems to have seen every value, yet whose dictionary kept growing, has its equal values in runs.
+            let is_in_runs = is_clustered(chunks) || overflowed && sample.among(rows) < 1.1 * sample.distinct;
+            Sample { is_in_runs, ..sample }.among(rows)
+        });
     let estimate = sampled.into_iter().chain(span).reduce(f64::min)?;
     Some((estimate.round() as u64).min(values))
 }

@@ -2,19 +2,24 @@
 
 use std::ops::Range;
 
+use arrow::datatypes::DataType;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use rddql_expr::{BATCH_ROWS, Column, Error, Result, Type};
 
 use super::file::ParquetFile;
-use super::source::Source;
+use super::interval;
+use crate::leaves;
 use crate::scan::{ColumnReader, Selection};
+use crate::storage::Source;
 
 const STEP_ROWS: usize = 2 * BATCH_ROWS;
 
 pub(super) struct ArrowReader {
     source: Source,
     ty: Type,
+    /// For each leaf, whether it holds the bytes of intervals.
+    intervals: Vec<bool>,
     batches: ParquetRecordBatchReader,
     wanted: Range<usize>,
     /// The last batch that was decoded, with its first row.
@@ -31,14 +36,34 @@ impl ArrowReader {
             .with_batch_size(STEP_ROWS)
             .with_offset(rows.start);
         let batches = source.guard(|| builder.build())?;
-        Ok(Self { source, ty: file.columns[column].1.clone(), batches, next: rows.start, wanted: rows, current: None })
+        let mut intervals = Vec::new();
+        leaves::map_type(file.logical.field(column).data_type(), &mut |leaf| {
+            intervals.push(matches!(leaf, DataType::Interval(_)));
+            leaf.clone()
+        });
+        Ok(Self {
+            source,
+            intervals,
+            ty: file.columns[column].1.clone(),
+            batches,
+            next: rows.start,
+            wanted: rows,
+            current: None,
+        })
     }
 
     fn decode_batch(&mut self) -> Result<()> {
         let rows = STEP_ROWS.min(self.wanted.end - self.next);
         let batch = self.source.guard(|| self.batches.next().transpose())?.filter(|batch| batch.num_rows() >= rows);
         let batch = batch.ok_or_else(|| self.source.reject("a column has fewer rows than its row group"))?;
-        let column = Column::from_arrow(batch.column(0), &self.ty).map_err(|error| match error {
+        let (mut array, mut intervals) = (batch.column(0).clone(), self.intervals.iter());
+        if self.intervals.contains(&true) {
+            array = leaves::map_array(&array, &mut |leaf| match intervals.next() {
+                Some(true) if *leaf.data_type() == interval::STORED => interval::from_stored(leaf),
+                _ => Ok(leaf.clone()),
+            })?;
+        }
+        let column = Column::from_arrow(&array, &self.ty).map_err(|error| match error {
             Error::Unsupported { .. } => error,
             other => self.source.reject(other),
         })?;

@@ -1,30 +1,27 @@
 //! The footer of one file: its columns, and where and how each chunk of them is stored.
 
 use std::ops::Range;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{Compression, Encoding};
-use parquet::file::metadata::{
-    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetStatisticsPolicy,
-    RowGroupMetaData,
-};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData};
 use rddql_expr::{Result, Type};
 
+use super::header::hide_foreign_fields;
 use super::pages::Codec;
 use super::plain::Layout;
-use super::source::{Source, Version};
+use crate::ipc::columns_of;
+use crate::storage::{Source, StoredFile};
 
-/// The file itself is not kept open, as a table may have more files than a process may have descriptors.
 pub(super) struct ParquetFile {
-    pub path: PathBuf,
-    pub version: Version,
+    pub stored: StoredFile,
     pub metadata: ArrowReaderMetadata,
     pub columns: Vec<(String, Type)>,
     /// For each column that is neither nested nor repeated.
     pub leaves: Vec<Option<Leaf>>,
+    /// The columns as the Arrow reader gives them, but with intervals where it gives their bytes.
+    pub logical: Schema,
 }
 
 #[derive(Clone, Copy)]
@@ -46,12 +43,16 @@ pub(super) struct Chunk {
 }
 
 impl ParquetFile {
-    pub fn open(path: PathBuf) -> Result<Self> {
-        let source = Source::open(&path)?;
+    pub fn open(stored: &StoredFile) -> Result<Self> {
+        let source = stored.open()?;
         let options = ArrowReaderOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let footer = ParquetMetaDataReader::new().with_metadata_options(Some(options.metadata_options().clone()));
-        let metadata = source.guard(|| {
-            ArrowReaderMetadata::try_new(Arc::new(with_true_total(footer.parse_and_finish(&source)?)), options)
+        let mut footer = footer_bytes(&source)?;
+        let decode = |footer: &[u8]| {
+            let footer = ParquetMetaDataReader::decode_metadata_with_options(footer, Some(options.metadata_options()))?;
+            super::schema::arrow_metadata(footer, options.clone())
+        };
+        let (metadata, logical) = source.guard(|| decode(&footer)).or_else(|error| {
+            hide_foreign_fields(&mut footer).ok_or(error).and_then(|()| source.guard(|| decode(&footer)))
         })?;
         if !metadata.metadata().row_groups().iter().all(is_consistent) {
             return Err(source.reject("its footer contradicts itself"));
@@ -71,8 +72,8 @@ impl ParquetFile {
                 leaves[column] = Some(Leaf { index, layout: Layout::of(leaf, ty) });
             }
         }
-        let columns = fields.iter().map(|field| Ok((field.name().clone(), Type::from_arrow(field.data_type())?)));
-        Ok(Self { columns: columns.collect::<Result<_>>()?, path, version: source.version, metadata, leaves })
+        let columns = columns_of(&logical)?;
+        Ok(Self { stored: stored.clone(), columns, metadata, leaves, logical })
     }
 
     pub fn groups(&self) -> usize {
@@ -118,17 +119,14 @@ impl ParquetFile {
     }
 }
 
-/// Some writers leave the file's number of rows at zero, and then the Arrow reader gives none.
-fn with_true_total(footer: ParquetMetaData) -> ParquetMetaData {
-    let total = footer.row_groups().iter().fold(0i64, |rows, group| rows.saturating_add(group.num_rows()));
-    let file = footer.file_metadata();
-    if file.num_rows() == total {
-        return footer;
-    }
-    let (writer, pairs) = (file.created_by().map(str::to_owned), file.key_value_metadata().cloned());
-    let file =
-        FileMetaData::new(file.version(), total, writer, pairs, file.schema_descr_ptr(), file.column_orders().cloned());
-    ParquetMetaData::new(file, footer.into_builder().take_row_groups())
+fn footer_bytes(source: &Source) -> Result<Vec<u8>> {
+    let end = source.len().saturating_sub(8);
+    let len = match source.bytes(end, (source.len() - end) as usize)?[..] {
+        [a, b, c, d, b'P', b'A', b'R', b'1'] => u32::from_le_bytes([a, b, c, d]),
+        [.., b'P', b'A', b'R', b'E'] => return Err(source.reject("it is encrypted")),
+        _ => return Err(source.reject("it has no Parquet footer, so it is cut short or in another format")),
+    };
+    source.bytes(end.wrapping_sub(len.into()), len as usize)
 }
 
 fn is_consistent(group: &RowGroupMetaData) -> bool {

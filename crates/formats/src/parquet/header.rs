@@ -82,6 +82,28 @@ impl Header {
     }
 }
 
+/// Gives an unknown id to each field of a footer's column chunks that early Dremio used in another way than the format
+/// later did, so that the `parquet` crate passes over it.
+pub(super) fn hide_foreign_fields(footer: &mut [u8]) -> Option<()> {
+    /// The row groups, their chunks, and the metadata of each.
+    const PATH: [i64; 3] = [4, 1, 3];
+    const BLOOM_FILTER_LENGTH: i64 = 15;
+    fn find(input: &mut Thrift, path: &[i64], found: &mut Vec<usize>) -> Option<()> {
+        input.fields(|input, id, ty| match (path, ty) {
+            ([step, rest @ ..], LIST) if *step == id => (0..input.list()?.0).try_for_each(|_| find(input, rest, found)),
+            ([step, rest @ ..], STRUCT) if *step == id => find(input, rest, found),
+            _ => {
+                found.extend((path.is_empty() && id == BLOOM_FILTER_LENGTH && ty == LIST).then_some(input.0.len()));
+                input.skip(ty, MAX_DEPTH)
+            }
+        })
+    }
+    let mut found = Vec::new();
+    find(&mut Thrift(footer), &PATH, &mut found)?;
+    found.iter().for_each(|left| footer[footer.len() - left - 1] |= 0xf0);
+    (!found.is_empty()).then_some(())
+}
+
 const TRUE: u8 = 1;
 const FALSE: u8 = 2;
 const BYTE: u8 = 3;
@@ -126,6 +148,12 @@ impl Thrift<'_> {
         })
     }
 
+    /// The length of a list, and the type of its elements.
+    fn list(&mut self) -> Option<(u64, u8)> {
+        let byte = *self.0.split_off_first()?;
+        Some((if byte >> 4 == 15 { crate::kernels::varint(&mut self.0)? } else { (byte >> 4).into() }, byte & 15))
+    }
+
     fn skip(&mut self, ty: u8, depth: usize) -> Option<()> {
         let depth = depth.checked_sub(1)?;
         let bytes = match ty {
@@ -135,9 +163,8 @@ impl Thrift<'_> {
             DOUBLE => 8,
             BINARY => crate::kernels::varint(&mut self.0)?.try_into().ok()?,
             LIST | SET => {
-                let byte = *self.0.split_off_first()?;
-                let len = if byte >> 4 == 15 { crate::kernels::varint(&mut self.0)? } else { (byte >> 4).into() };
-                return (0..len).try_for_each(|_| self.skip((byte & 15).max(BYTE), depth));
+                let (len, element) = self.list()?;
+                return (0..len).try_for_each(|_| self.skip(element.max(BYTE), depth));
             }
             STRUCT => return self.fields(|input, _, ty| input.skip(ty, depth)),
             _ => return None,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryBuilder};
-use arrow::datatypes::{DataType, IntervalMonthDayNanoType};
+use arrow::array::{ArrayRef, AsArray, FixedSizeBinaryBuilder, IntervalMonthDayNanoArray};
+use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalMonthDayNanoType};
 use rddql_expr::{Error, Result};
 
 const WIDTH: i32 = 12;
@@ -30,4 +30,16 @@ pub(crate) fn to_stored(array: &ArrayRef) -> Result<ArrayRef> {
         stored.append_value(parts.map(|part| (part as u32).to_le_bytes()).as_flattened())?;
     }
     Ok(Arc::new(stored.finish()))
+}
+
+/// The intervals that an array of [`STORED`] holds.
+pub(super) fn from_stored(array: &ArrayRef) -> Result<ArrayRef> {
+    let interval = |bytes: &[u8]| {
+        let [months, days, millis] = bytemuck::pod_read_unaligned::<[u32; 3]>(bytes).map(u32::from_le);
+        let [months, days] =
+            [months, days].map(|part| i32::try_from(part).map_err(|_| Error::data("an interval is too long")));
+        Ok(IntervalMonthDayNano::new(months?, days?, i64::from(millis) * NANOS_PER_MILLI))
+    };
+    let intervals = array.as_fixed_size_binary().iter().map(|bytes| bytes.map(interval).transpose());
+    Ok(Arc::new(intervals.collect::<Result<IntervalMonthDayNanoArray>>()?))
 }

@@ -9,9 +9,9 @@ use arrow::buffer::Buffer;
 use super::damaged;
 use super::file::Chunk;
 use super::header::{Encoding, Header, Kind};
-use super::source::Source;
 use crate::kernels::PADDING;
 use crate::snappy;
+use crate::storage::Source;
 
 /// How many bytes to read in the hope that they hold a whole header.
 const HEADER_GUESS: usize = 256;

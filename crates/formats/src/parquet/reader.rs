@@ -17,9 +17,9 @@ use super::header::{Encoding, Kind};
 use super::hybrid::Hybrid;
 use super::pages::{Page, Pages};
 use super::plain::Plain;
-use super::source::Source;
 use crate::Scan;
 use crate::scan::{ColumnReader, Counter, Selection};
+use crate::storage::Source;
 
 /// Roughly the nanoseconds that it takes to read and decompress a byte.
 const COST_PER_BYTE: f64 = 0.15;

@@ -15,6 +15,7 @@ macro_rules! counters {
 }
 
 counters! {
+    FilesPruned => "files pruned",
     PartsPruned => "row groups pruned",
     FiltersProved => "filters proved by statistics",
     RowsScanned => "rows scanned",

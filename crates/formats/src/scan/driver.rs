@@ -82,6 +82,17 @@ impl Driver {
         Ok(Self { scan, rows, small_dictionary, readers, filters, window: BATCH_ROWS, fresh: true })
     }
 
+    /// A driver for a batch that has the request's columns. It keeps the filters of the one for the batch before.
+    pub fn resume(earlier: Option<Self>, scan: &Arc<Scan>, batch: Batch) -> Result<Self> {
+        let rows = 0..batch.len();
+        let readers = batch.columns().iter().map(|column| Some(Box::new(column.clone()) as _)).collect();
+        let first = || {
+            let steps: Vec<usize> = (0..scan.steps.len()).collect();
+            Self::new(scan.clone(), rows.clone(), &steps, |_| Ok(Box::new(batch.columns()[0].clone())))
+        };
+        Ok(Self { readers, rows: rows.clone(), ..earlier.map_or_else(first, Ok)? })
+    }
+
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         while !self.rows.is_empty() {
             let mut window = self.next_window()?;

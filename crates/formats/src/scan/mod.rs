@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use counters::{Counter, Counters};
 use driver::Driver;
-use rddql_expr::{Batch, Column, ColumnStatistics, Expr, Field, KeyFilter, Result};
+use rddql_expr::{Batch, Column, ColumnStatistics, Expr, Field, KeyFilter, Result, Value};
 pub(crate) use selection::Selection;
 use steps::Step;
 
@@ -82,6 +82,37 @@ impl Scan {
         self.run(0..batch.len(), &Undecided((0..self.steps.len()).collect()), |column| {
             Ok(Box::new(batch.columns()[column].clone()))
         })
+    }
+
+    /// The rows that pass of batches that have the request's columns. The filters are prepared only once.
+    pub(crate) fn over_each(
+        self: &Arc<Self>,
+        mut batches: impl Iterator<Item = Result<Batch>> + Send + 'static,
+    ) -> Batches {
+        let (scan, mut driver) = (self.clone(), None::<Driver>);
+        Box::new(coalesce::Coalesced::new(std::iter::from_fn(move || {
+            loop {
+                if let Some(passed) = driver.as_mut().and_then(Iterator::next) {
+                    return Some(passed);
+                }
+                match batches.next()?.and_then(|batch| Driver::resume(driver.take(), &scan, batch)) {
+                    Ok(resumed) => driver = Some(resumed),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+        })))
+    }
+
+    /// Whether a filter fails on every row in which some table columns have these values.
+    pub(crate) fn rejects<'a>(&self, constant: impl Fn(usize) -> Option<&'a Value>) -> Result<bool> {
+        for step in self.steps.iter().filter(|step| !step.columns.is_empty()) {
+            let columns = step.columns.iter().map(|&column| &self.request.columns[column]);
+            let known: Option<Vec<_>> = columns.map(|(field, position)| Some((field, constant(*position)?))).collect();
+            if known.map(|known| step.rejects(&known)).transpose()? == Some(true) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The filters left to apply to rows whose table columns have these statistics, or `None` if no row can pass.

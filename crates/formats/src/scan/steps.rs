@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use rddql_expr::{ColumnStatistics, Expr, Field, KeyFilter};
+use rddql_expr::{Batch, Column, ColumnStatistics, Expr, Field, KeyFilter, Predicate, Result, Value};
 
 use super::{ScanRequest, prune};
 
@@ -71,6 +71,20 @@ impl Step {
             Test::Condition(condition) => prune::decide(condition, known),
             Test::Keys(keys) => (!prune::may_hold_keys(keys, &known[0].1)).then_some(false),
         }
+    }
+
+    /// Whether no row passes in which the step's columns have these values. An error is left for a row to raise.
+    pub fn rejects(&self, known: &[(&Field, &Value)]) -> Result<bool> {
+        let columns = known.iter().map(|(field, value)| Column::constant(value, &field.ty, 1));
+        let row = Batch::new(columns.collect::<Result<_>>()?, 1);
+        Ok(match &self.test {
+            Test::Condition(condition) if condition.is_volatile() => false,
+            Test::Condition(condition) => {
+                let input: Vec<Field> = known.iter().map(|(field, _)| (*field).clone()).collect();
+                Predicate::new(condition, &input)?.test(&row).is_ok_and(|passed| !passed.value(0))
+            }
+            Test::Keys(keys) => !keys.test_column(&row.columns()[0]).value(0),
+        })
     }
 
     pub fn record(&self, rows_in: usize, rows_out: usize, time: Duration) {

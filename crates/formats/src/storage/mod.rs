@@ -1,5 +1,6 @@
 //! Where bytes are kept.
 
+mod source;
 mod staged_file;
 mod staged_folder;
 
@@ -7,6 +8,7 @@ use std::io;
 use std::path::Path;
 
 use rddql_expr::Error;
+pub(crate) use source::{Cursor, STDIN, Source, StoredFile};
 pub use staged_file::StagedFile;
 pub use staged_folder::{Draft, StagedFolder};
 

@@ -12,7 +12,7 @@ use crate::support::{Query, Written, groups_of, ints, write};
 
 fn read_as(file: &Written, bytes: &[u8], limit: i128) -> Result<usize> {
     fs::write(&file.path, bytes).unwrap();
-    let table = rddql_formats::open(&file.path)?;
+    let table = crate::support::open(&file.path)?;
     (0..table.columns().len()).for_each(|column| drop(table.statistics(column)));
     let query = Query::of(&table);
     let query = if table.columns() == file.table.columns() { query.compare(0, Comparison::Lt, limit) } else { query };

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use rddql_formats::{discover, open};
+use rddql_formats::discover;
 use tempfile::TempDir;
 
-use crate::support::{Query, groups_of, ints, write_to};
+use crate::support::{Query, groups_of, ints, open, write_to};
 
 /// A folder of Parquet files, whatever their names, each holding its place in the list.
 fn folder(files: &[&str]) -> TempDir {
@@ -38,12 +38,18 @@ fn folders_and_globs_give_their_visible_files_in_order() {
 
 #[test]
 fn what_cannot_be_read_right_is_refused() {
-    let root = folder(&["parts/year=1/a.parquet", "text/a.csv", "mixed/a.parquet", "delta/_delta_log/0.json"]);
-    write_to(&root.path().join("mixed/b.parquet"), &[ints([1]), ints([2])], groups_of(1));
-    assert!(refusal(&root.path().join("parts")).contains("year=1"));
-    assert!(refusal(&root.path().join("text")).contains("not supported"));
-    assert!(refusal(&root.path().join("mixed")).contains("\"c1\""));
+    let root = folder(&[
+        "mixed/a.csv",
+        "mixed/b.parquet",
+        "delta/_delta_log/0.json",
+        "delta/a.parquet",
+        "ice/data/a.parquet",
+        "ice/metadata/v1.metadata.json",
+    ]);
+    assert!(refusal(&root.path().join("mixed")).contains("a.csv"));
     assert!(refusal(&root.path().join("delta")).contains("Delta"));
+    assert!(refusal(&root.path().join("delta/*.parquet")).contains("Delta"));
+    assert!(refusal(&root.path().join("ice/data")).contains("Iceberg"));
     assert!(refusal(&root.path().join("missing.parquet")).contains("missing.parquet"));
     assert!(refusal(&root.path().join("*.parquet")).contains("no data file"));
 }

@@ -9,10 +9,14 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use rddql_expr::{Batch, Column, ColumnId, Comparison, Expr, Field, KeyFilter, Result, Value};
-use rddql_formats::{Scan, ScanRequest, Segment, Table};
+use rddql_formats::{FileTable, OneThread, ReadOptions, Scan, ScanRequest, Segment, Table};
 use tempfile::{NamedTempFile, TempPath};
 
 pub type Rows = Vec<Vec<Value>>;
+
+pub fn open(path: &Path) -> Result<Arc<dyn Table>> {
+    Ok(Arc::new(FileTable::open(&[path.into()], ReadOptions::default(), &OneThread)?))
+}
 
 pub fn ints(values: impl IntoIterator<Item = i64>) -> ArrayRef {
     Arc::new(Int64Array::from_iter_values(values))
@@ -39,9 +43,9 @@ pub struct Written {
 }
 
 pub fn write(columns: &[ArrayRef], properties: WriterPropertiesBuilder) -> Written {
-    let path = NamedTempFile::new().unwrap().into_temp_path();
+    let path = NamedTempFile::with_suffix(".parquet").unwrap().into_temp_path();
     write_to(&path, columns, properties);
-    Written { table: rddql_formats::open(&path).unwrap(), path }
+    Written { table: open(&path).unwrap(), path }
 }
 
 impl Written {

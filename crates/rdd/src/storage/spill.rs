@@ -18,7 +18,7 @@ use crate::{Error, Result};
 const FILE_BYTES: u64 = 1 << 30;
 
 pub(crate) struct SpillFolder {
-    path: PathBuf,
+    pub path: PathBuf,
     /// The file being filled, and how much of it is taken.
     current: Mutex<(Weak<File>, u64)>,
     written: AtomicU64,

@@ -8,6 +8,7 @@ use sqlparser::ast::{self, Ident, JoinConstraint, TableFactor};
 
 use super::define::distinct_names;
 use super::query::rename_columns;
+use super::read::READERS;
 use super::scope::{Frame, Scope};
 use super::{Binder, Query, refuse, same_name, simple_name, table_name, unknown};
 use crate::TableInfo;
@@ -164,6 +165,9 @@ impl Binder<'_> {
     ) -> Result<Source> {
         let name = simple_name(name)?;
         let query = self.lateral(before, true, |binder| binder.table_function(name, args, numbered))?;
+        if READERS.iter().any(|(reader, _)| same_name(reader, &name.value)) {
+            return Source::new(query, Some(&name.value)).aliased(alias.as_ref());
+        }
         Source::generated(query, &name.value, alias.as_ref())
     }
 

@@ -16,6 +16,7 @@ mod nested;
 mod order;
 mod pivot;
 mod query;
+mod read;
 mod scope;
 mod select;
 mod set_operation;

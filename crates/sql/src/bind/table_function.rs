@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rddql_expr::{Comparison, Error, Expr, Field, Result, SortKey, Type, Value};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident};
 
+use super::read::READERS;
 use super::scope::{Frame, Scope};
 use super::{Binder, Query, literal, refuse, unknown};
 use crate::parse::marker;
@@ -15,8 +16,16 @@ const TABLE_FUNCTIONS: [&str; 3] = ["range", "generate_series", "unnest"];
 impl Binder<'_> {
     pub(super) fn table_function(&mut self, name: &Ident, args: &[FunctionArg], numbered: bool) -> Result<Query> {
         let function = name.value.to_lowercase();
+        if let Some((_, format)) = READERS.iter().find(|(reader, _)| *reader == function) {
+            refuse([(numbered, "WITH ORDINALITY on a file")])?;
+            return self.read(&function, format, args);
+        }
         if marker(name).is_none() && !TABLE_FUNCTIONS.contains(&function.as_str()) {
-            return Err(unknown("table function", name, TABLE_FUNCTIONS));
+            return Err(unknown(
+                "table function",
+                name,
+                TABLE_FUNCTIONS.into_iter().chain(READERS.map(|(reader, _)| reader)),
+            ));
         }
         let args = args.iter().map(|arg| match arg {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),

@@ -32,7 +32,7 @@ const MAX_TEXT_BYTES: usize = 64 << 20;
 const MARKER_QUOTE: char = '[';
 
 /// A statement whose syntax is right. Its names and types are for [`bind`](crate::bind()) to check.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ParsedStatement {
     pub(crate) ast: ast::Statement,
     /// No path through `ast` has more operators than this.
@@ -42,6 +42,12 @@ pub struct ParsedStatement {
     pub(crate) parameters: Vec<String>,
     /// Where the result goes, if the statement is the query of a `COPY`.
     pub(crate) copy: Option<CopyTarget>,
+}
+
+impl std::fmt::Display for ParsedStatement {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.ast.fmt(f)
+    }
 }
 
 impl ParsedStatement {
@@ -91,6 +97,12 @@ fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
     // A longer statement was not typed, and is not worth parsing several times.
     let typed = if tokens.len() <= 10_000 { tokens.clone() } else { Vec::new() };
     parse_tokens(tokens).map_err(|error| keywords::blame_misspelling(error, &typed))
+}
+
+/// The type that a text names, such as `DECIMAL(9, 2)`.
+pub(crate) fn parse_type(text: &str) -> Option<ast::DataType> {
+    let mut parser = Parser::new(&RddqlDialect).try_with_sql(text).ok()?;
+    parser.parse_data_type().ok().filter(|_| parser.peek_token() == Token::EOF)
 }
 
 fn parse_tokens(mut written: Vec<TokenWithSpan>) -> Result<ParsedStatement> {
