@@ -92,7 +92,8 @@ CALLS = {
     **{name: f"{name}(w)" for name in ("string_agg", "approx_count_distinct")},
 }
 # Their results cannot be compared, so they are only counted.
-UNLIKE_DUCKDB = {"random", "uuid", "hash", "now", "localtimestamp", "current_time", "approx_count_distinct"}
+UNLIKE_DUCKDB = {"random", "uuid", "hash", "now", "approx_count_distinct", "regexp_escape"}
+UNLIKE_DUCKDB |= {"first", "last", "any_value", "string_agg"}
 
 
 def usages() -> Iterator[tuple[str, str]]:

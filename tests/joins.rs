@@ -187,3 +187,15 @@ fn a_scalar_subquery_may_give_only_one_row() {
     let failure = numbered().query("SELECT (SELECT id FROM a WHERE a.id % 10 = b.id) FROM b").collect().unwrap_err();
     assert!(failure.to_string().contains("more than one row"), "{failure}");
 }
+
+#[test]
+fn a_sum_is_a_second_key_and_is_exact() {
+    let database = Database::new();
+    let days = [1, 2, 3, 7, i64::MAX - 1, i64::MAX].map(Some);
+    database.add("t", vec![("shop", ints([Some(1); 6])), ("day", ints(days))], 4);
+    for join in ["JOIN t b ON", ", t b WHERE"] {
+        let query = database.query(&format!("SELECT b.day FROM t a {join} a.shop = b.shop AND a.day = b.day + 1"));
+        assert_eq!(sorted(lines(&query)), ["1".to_string(), "2".to_string(), (i64::MAX - 1).to_string()]);
+        assert!(query.stages().steps().any(|step| step.name == "groupByKey" && step.detail.contains("day")));
+    }
+}

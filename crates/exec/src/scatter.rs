@@ -1,6 +1,6 @@
 //! Deals rows to the buckets of a shuffle.
 
-use rddql_expr::{Batch, simd};
+use rddql_expr::{Batch, Column, simd};
 use rddql_rdd::{Buckets, Pieces, Result};
 
 use crate::keys::{KeyKind, hashes};
@@ -30,7 +30,8 @@ pub fn scatter(batches: Vec<Batch>, places: &[u32], buckets: usize) -> Result<Pi
     }
     let all = Batch::concat(&batches)?;
     drop(batches);
-    let all = if places.is_sorted() { all } else { all.take(&order.into()) }.compact();
+    let all = if places.is_sorted() { all } else { all.take(&order.into()) };
+    let all = Batch::new(all.columns().iter().map(Column::compact_in_order).collect(), all.len());
     let pieces = bounds.windows(2).enumerate().filter(|(_, ends)| ends[0] < ends[1]);
     Ok(pieces.map(|(bucket, ends)| (bucket, vec![all.slice(ends[0], ends[1] - ends[0])])).collect())
 }

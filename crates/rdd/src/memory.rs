@@ -2,9 +2,9 @@
 //!
 //! Memory is either *stored*, in blocks that any thread may evict to make room, or *reserved* by a step that is using
 //! it. Steps keep within fixed parts of the limit, so nobody ever waits for memory, and what a step decides does not
-//! depend on what other jobs are doing:
+//! depend on what other jobs are doing. After some [overhead](OVERHEAD), those parts are:
 //!
-//! | Part of the limit | For |
+//! | Part | For |
 //! |---|---|
 //! | up to a half | broadcast values; a join whose groups do not fit is partitioned instead |
 //! | a quarter | the working state of the running tasks, in equal [shares](Budget::share) |
@@ -23,6 +23,10 @@ use crate::{Error, Result};
 /// Working state up to this size is never refused, however small the limit: a task needs room for a few chunks.
 const ALWAYS_GRANTED: usize = 16 << 20;
 
+/// What a process holds outside any step: its code, files' footers and pages, and blocks that the allocator has not
+/// yet given back. A small limit sets two fifths aside instead.
+const OVERHEAD: usize = 100_000_000;
+
 /// Stored data that can leave memory.
 pub(crate) trait Evictable: Send + Sync {
     /// The [tick](Budget::tick) of the last read.
@@ -36,6 +40,8 @@ pub(crate) trait Evictable: Send + Sync {
 
 pub(crate) struct Budget {
     limit: usize,
+    /// The limit less the overhead.
+    usable: usize,
     threads: usize,
     reserved: AtomicUsize,
     stored: AtomicUsize,
@@ -47,7 +53,7 @@ pub(crate) struct Budget {
 impl Budget {
     pub fn new(limit: usize, threads: usize) -> Self {
         let (reserved, stored, clock, queue) = Default::default();
-        Self { limit, threads, reserved, stored, clock, queue }
+        Self { limit, usable: limit - OVERHEAD.min(limit / 5 * 2), threads, reserved, stored, clock, queue }
     }
 
     pub fn used(&self) -> usize {
@@ -56,12 +62,12 @@ impl Budget {
 
     /// The working state that each task should keep within.
     pub fn share(&self) -> usize {
-        self.limit / 4 / self.threads
+        self.usable / 4 / self.threads
     }
 
     /// Whether the steps at work hold so much that no more of them should start than must.
     pub fn is_tight(&self) -> bool {
-        self.reserved.load(Relaxed) + self.share() > self.limit / 2
+        self.reserved.load(Relaxed) + self.share() > self.usable / 2
     }
 
     /// A number that is greater at each call.
@@ -80,7 +86,7 @@ impl Budget {
 
     /// Evicts blocks until the budget is kept or none is left.
     pub fn make_room(&self) -> Result<()> {
-        while self.used() > self.limit / 4 * 3 {
+        while self.used() > self.usable / 4 * 3 {
             let Some((tick, oldest)) = self.queue.lock().pop_first() else { break };
             match oldest.upgrade() {
                 Some(block) if block.last_used() > tick => self.enqueue(&block, block.last_used()),
@@ -132,32 +138,33 @@ impl Reservation {
 
     /// Holds `bytes` for a broadcast value, if that part of the budget has room.
     pub(crate) fn try_for_broadcast(&mut self, bytes: usize) -> Result<bool> {
-        let fits = self.try_resize(bytes, self.budget.limit / 2);
+        let fits = self.try_resize(bytes, self.budget.usable / 2);
         self.budget.make_room().map(|()| fits)
     }
 
     /// Grows, unless that would take all the reservations together beyond `most`.
     fn try_resize(&mut self, bytes: usize, most: usize) -> bool {
-        let before = self.bytes;
-        self.set(bytes);
-        let fits = bytes == 0 || self.budget.reserved.load(Relaxed) <= most;
-        if !fits {
-            self.set(before);
+        let (reserved, change) = (&self.budget.reserved, bytes.wrapping_sub(self.bytes));
+        let grown = |total: usize| Some(total.wrapping_add(change)).filter(|total| bytes == 0 || *total <= most);
+        let fits = reserved.fetch_update(Relaxed, Relaxed, grown).is_ok();
+        if fits {
+            self.record(bytes);
         }
         fits
     }
 
     /// Accounts for memory that is already in use.
     pub(crate) fn set(&mut self, bytes: usize) {
-        let (total, change) =
-            (if self.is_stored { &self.budget.stored } else { &self.budget.reserved }, bytes.wrapping_sub(self.bytes));
-        if change != 0 {
-            total.fetch_add(change, Relaxed);
-            self.metrics
-                .peak_bytes
-                .fetch_max(self.metrics.bytes.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
-            self.bytes = bytes;
+        if bytes != self.bytes {
+            let total = if self.is_stored { &self.budget.stored } else { &self.budget.reserved };
+            total.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            self.record(bytes);
         }
+    }
+
+    fn record(&mut self, bytes: usize) {
+        let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
+        self.metrics.peak_bytes.fetch_max(self.metrics.bytes.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Caches and checkpoints: an RDD's partitions, kept once a job has computed them.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use crate::storage::{Eviction, Kept, Policy, Recompute};
@@ -28,7 +29,10 @@ struct Persisted<T> {
     level: StorageLevel,
     policy: Policy<T>,
     cuts_lineage: bool,
-    partitions: OnceLock<Vec<Kept<T>>>,
+    /// How often a partition is read to its end before it is dropped, unless it is kept for good.
+    most_reads: Option<u32>,
+    /// Each with its reads so far.
+    partitions: OnceLock<Vec<(Kept<T>, Arc<AtomicU32>)>>,
 }
 
 impl<T: Data> Persistence<T> for Persisted<T> {
@@ -44,7 +48,7 @@ impl<T: Data> Persistence<T> for Persisted<T> {
     fn fill(&self, rdd: &Rdd<T>, task: &Task) -> Result<()> {
         let keep = |partition, job: &_| Kept::all(rdd.compute(partition, job)?, &self.policy, &task.within(job));
         let partitions = rdd.run_each(&task.job, keep)?;
-        self.partitions.get_or_init(|| partitions);
+        self.partitions.get_or_init(|| partitions.into_iter().map(|kept| (kept, Arc::default())).collect());
         if self.cuts_lineage {
             rdd.0.operator.write().take();
         }
@@ -56,7 +60,12 @@ impl<T: Data> Persistence<T> for Persisted<T> {
             let rdd = rdd.clone();
             Box::new(move |task: &Task| rdd.compute(partition, &task.job)) as Recompute<T>
         });
-        Some(self.partitions.get()?[partition].read(task, recompute))
+        let (kept, reads) = self.partitions.get()?[partition].clone();
+        let most_reads = self.most_reads.filter(|_| recompute.is_some());
+        let chunks = kept.read(task, recompute);
+        let Some(most_reads) = most_reads else { return Some(chunks) };
+        let finish = move || (reads.fetch_add(1, Relaxed) + 1 == most_reads).then(|| kept.lose());
+        Some(Box::new(chunks.chain(std::iter::once_with(finish).filter_map(|_| None))))
     }
 }
 
@@ -88,10 +97,24 @@ impl<T: Data> Rdd<T> {
         self.keep(StorageLevel::MemoryAndDisk, codec.into(), true)
     }
 
+    /// Keeps each partition until it has been read twice. A third reader computes it again.
+    pub(crate) fn persist_for_two(&self, codec: Codec<T>) -> Self {
+        let (level, policy) = (StorageLevel::MemoryAndDisk, codec.into());
+        let kept = Persisted { level, policy, cuts_lineage: false, most_reads: Some(2), partitions: OnceLock::new() };
+        *self.0.persistence.write() = Some(Arc::new(kept));
+        self.clone()
+    }
+
     fn keep(&self, level: StorageLevel, policy: Policy<T>, cuts_lineage: bool) -> Self {
         let mut persistence = self.0.persistence.write();
         if persistence.is_none() || cuts_lineage && !self.is_checkpointed() {
-            *persistence = Some(Arc::new(Persisted { level, policy, cuts_lineage, partitions: OnceLock::new() }));
+            *persistence = Some(Arc::new(Persisted {
+                level,
+                policy,
+                cuts_lineage,
+                most_reads: None,
+                partitions: OnceLock::new(),
+            }));
         }
         self.clone()
     }

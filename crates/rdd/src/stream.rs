@@ -5,6 +5,7 @@
 //! is tried again passes over the rows that it has already given.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Condvar, Mutex};
@@ -58,12 +59,12 @@ impl<T: Send + 'static> Rdd<T> {
         Ok(Stream::new(self.clone(), &self.start_job(cancellation)?))
     }
 
-    /// One partition with the leading chunks, as many as it takes to reach `rows`. Later partitions never run.
-    pub fn leading(&self, step: Step<T>, codec: Codec<T>, rows: usize) -> Self
+    /// One partition with the leading chunks, from the start of `rows` until they reach its end. Later partitions never run.
+    pub fn leading(&self, step: Step<T>, codec: Codec<T>, rows: Range<usize>) -> Self
     where
         T: Data,
     {
-        let parent = self.collected_in(self.context(), codec, rows);
+        let parent = self.collected_in(self.context(), codec, rows.end);
         Rdd::new(self.context(), step, None, Leading { parent, codec, rows, kept: OnceLock::new() })
     }
 }
@@ -207,7 +208,7 @@ impl<T> Drop for Stream<T> {
 struct Leading<T> {
     parent: Rdd<T>,
     codec: Codec<T>,
-    rows: usize,
+    rows: Range<usize>,
     kept: OnceLock<Kept<T>>,
 }
 
@@ -219,11 +220,12 @@ impl<T: Data> Operator<T> for Leading<T> {
     fn resolve(&self, task: &Task) -> Result<Layout> {
         let (mut stream, policy, mut rows) = (Stream::new(self.parent.clone(), &task.job), self.codec.into(), 0);
         let mut keeper = Keeper::new(&policy, task);
-        while rows < self.rows
+        while rows < self.rows.end
             && let Some(chunk) = stream.next_chunk().transpose()?
         {
+            let mut unwanted = self.rows.start.saturating_sub(rows);
             rows += self.codec.measure.rows_of(&chunk);
-            keeper.push(chunk)?;
+            keeper.push(self.codec.measure.skip_rows(chunk, &mut unwanted))?;
         }
         let kept = keeper.finish()?;
         self.kept.get_or_init(|| kept);
@@ -233,8 +235,11 @@ impl<T: Data> Operator<T> for Leading<T> {
     fn compute(&self, _: usize, task: &Task) -> Result<Chunks<T>> {
         let parent = self.parent.clone();
         let again = self.parent.label().is_repeatable.then(|| {
-            let kept = self.kept.get().map_or(0, |kept| kept.size().rows);
-            Box::new(move |task: &Task| Ok(first_rows(parent, kept, &task.job))) as _
+            let (kept, start, measure) =
+                (self.kept.get().map_or(0, |kept| kept.size().rows), self.rows.start, self.codec.measure);
+            Box::new(move |task: &Task| {
+                Ok(measure.resume(first_rows(parent, start.saturating_add(kept), &task.job), start))
+            }) as _
         });
         Ok(self.kept.get().expect("the RDD is resolved").read(task, again))
     }

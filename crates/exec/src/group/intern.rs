@@ -45,7 +45,9 @@ impl Interner {
         let entries = column.entries();
         let codes = match column {
             Column::Dictionary { codes, .. } if codes.null_count() == 0 => codes.values().clone(),
-            Column::Dictionary { codes, .. } => codes.iter().map(|code| code.unwrap_or(entries.len() as u32)).collect(),
+            Column::Dictionary { codes, .. } => {
+                simd::or_else(codes.values(), codes.nulls(), entries.len() as u32).into()
+            }
             Column::Constant { len, .. } => vec![0; *len].into(),
             Column::Flat(_) => return self.hash(column).map(as_column),
         };

@@ -46,10 +46,8 @@ impl Words {
                     let rows = &simd::mask(&words, |word| word == NULL) & &column.valid_rows();
                     all.not_null.push((all.words.len() as u32, rows));
                 }
-                if let Some(nulls) = &nulls {
-                    let mut marked = words.to_vec();
-                    simd::positions(&!nulls.inner()).into_iter().for_each(|row| marked[row as usize] = NULL);
-                    words = marked.into();
+                if nulls.is_some() {
+                    words = simd::or_else(&words, nulls.as_ref(), NULL).into();
                 }
                 all.words.push(words);
             }

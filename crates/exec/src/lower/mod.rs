@@ -274,13 +274,13 @@ impl<'a> Lowering<'a> {
         let end = count.map_or(usize::MAX, |count| count.saturating_add(offset));
         let rows = count.map_or_else(|| format!("rows {offset}.."), |_| format!("rows {offset}..{end}"));
         let leading =
-            Lowered { rdd: input.rdd.leading(step("take", &rows), BATCHES, end), fields: input.fields.clone() };
+            Lowered { rdd: input.rdd.leading(step("take", &rows), BATCHES, offset..end), fields: input.fields.clone() };
         Ok(leading.map(step("mapPartitions", format_args!("keep {rows}")), input.fields, move || {
-            let mut seen = 0;
+            let mut left = end - offset;
             Ok(move |batch: Batch| {
-                let [from, to] = [offset, end].map(|bound| bound.saturating_sub(seen).min(batch.len()));
-                seen += batch.len();
-                Ok(batch.slice(from, to - from))
+                let kept = left.min(batch.len());
+                left -= kept;
+                Ok(batch.slice(0, kept))
             })
         }))
     }

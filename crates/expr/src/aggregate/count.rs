@@ -2,7 +2,7 @@
 
 use super::{Accumulator, Aggregate, FEW_GROUPS, GroupIds};
 use crate::function::Signature::Derived;
-use crate::{Column, Expr, Result, Type, vectorised};
+use crate::{Column, Expr, Result, Type, simd, vectorised};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[Aggregate {
     counts: true,
@@ -24,21 +24,25 @@ impl Accumulator for Count {
     fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()> {
         self.0.resize(groups.count, 0);
         let counts = self.0.as_mut_slice();
-        match super::valid_rows(args) {
-            Some(nulls) => nulls.valid_indices().for_each(|row| counts[groups.ids[row] as usize] += 1),
-            None if groups.count == 1 => counts[0] += groups.ids.len() as i64,
-            None if groups.count <= FEW_GROUPS => {
-                for (group, count) in (0..).zip(counts) {
-                    *count += i64::from(vectorised! {
-                        let mut rows = 0u32;
-                        for &id in groups.ids {
-                            rows += u32::from(id == group);
-                        }
-                        rows
-                    });
+        let nulls = super::valid_rows(args);
+        if groups.count == 1 {
+            counts[0] += (groups.ids.len() - nulls.map_or(0, |nulls| nulls.null_count())) as i64;
+            return Ok(());
+        }
+        let valid_ids = nulls.map(|nulls| simd::gather(groups.ids, &simd::positions(nulls.inner())));
+        let ids = valid_ids.as_deref().unwrap_or(groups.ids);
+        if groups.count > FEW_GROUPS {
+            ids.iter().for_each(|&id| counts[id as usize] += 1);
+            return Ok(());
+        }
+        for (group, count) in (0..).zip(counts) {
+            *count += i64::from(vectorised! {
+                let mut rows = 0u32;
+                for &id in ids {
+                    rows += u32::from(id == group);
                 }
-            }
-            None => groups.ids.iter().for_each(|&id| counts[id as usize] += 1),
+                rows
+            });
         }
         Ok(())
     }

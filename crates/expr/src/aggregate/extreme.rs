@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use arrow::buffer::ScalarBuffer;
+
 use super::pick::{Pick, Wanted};
 use super::seen::Seen;
 use super::{Accumulator, Aggregate, AggregateCall, GroupIds};
@@ -38,16 +40,22 @@ struct LeastRank {
 
 impl Accumulator for LeastRank {
     fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()> {
-        let ranks =
+        let ranks: ScalarBuffer<i64> =
             if self.is_float { simd::map(&args[0].floats(), crate::float_order).into() } else { args[0].i64s() };
         let (nulls, flip) = (args[0].nulls(), self.flip);
         self.least.resize(groups.count, i64::MAX);
         self.seen.record(groups, nulls.as_ref());
-        if groups.count == 1 && nulls.is_none() {
+        let ranks = if nulls.is_some() { simd::or_else(&ranks, nulls.as_ref(), i64::MAX ^ flip).into() } else { ranks };
+        if groups.count == 1 {
             let (min, max) = simd::range(&ranks).into_inner();
             self.least[0] = self.least[0].min(if flip == 0 { min } else { !max });
         } else {
-            groups.for_each_valid(nulls.as_ref(), |id, row| self.least[id] = self.least[id].min(ranks[row] ^ flip));
+            let least = self.least.as_mut_slice();
+            groups
+                .ids
+                .iter()
+                .zip(&ranks)
+                .for_each(|(&id, rank)| least[id as usize] = least[id as usize].min(rank ^ flip));
         }
         Ok(())
     }

@@ -55,7 +55,7 @@ const NONE: u32 = u32::MAX;
 pub(super) struct Pick {
     call: AggregateCall,
     wanted: Wanted,
-    /// Each group's key so far, in one of these two.
+    /// Each group's key so far. A wide key's first bytes are its narrow one, which settles most comparisons.
     narrow: Vec<i64>,
     wide: Vec<Vec<u8>>,
     /// Where each group's value is in `chunks` laid end to end, or [`NONE`].
@@ -98,11 +98,14 @@ impl Pick {
                 });
             }
             Keys::Bytes(keys) => {
+                self.narrow.resize(groups.count, 0);
                 self.wide.resize(groups.count, Vec::new());
+                let starts = Vec::from_iter(keys.bytes_iter().map(first_bytes));
                 groups.for_each_valid(valid, |id, row| {
-                    let (key, best) = (keys.value(row), &mut self.wide[id]);
-                    let first_bytes = key.first().cmp(&best.first());
-                    if beats(first_bytes.then_with(|| key.cmp(best))) || self.places[id] == NONE {
+                    let order = starts[row].cmp(&self.narrow[id]).then_with(|| keys.value(row).cmp(&self.wide[id]));
+                    if beats(order) || self.places[id] == NONE {
+                        let (key, best) = (keys.value(row), &mut self.wide[id]);
+                        self.narrow[id] = starts[row];
                         self.key_bytes -= best.capacity();
                         key.clone_into(best);
                         self.key_bytes += best.capacity();
@@ -149,6 +152,13 @@ impl Pick {
     fn filled(&self) -> NullBuffer {
         simd::mask(&self.places, |place| place != NONE).into()
     }
+}
+
+/// A number that orders keys as their first eight bytes do.
+#[inline(always)]
+fn first_bytes(key: &[u8]) -> i64 {
+    let short = || (0..).zip(key).fold(0, |word, (at, &byte)| word | u64::from(byte) << (56 - 8 * at));
+    (key.first_chunk().map_or_else(short, |eight| u64::from_be_bytes(*eight)) ^ 1 << 63) as i64
 }
 
 impl Accumulator for Pick {

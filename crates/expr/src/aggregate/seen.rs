@@ -4,13 +4,15 @@ use arrow::buffer::NullBuffer;
 
 use super::GroupIds;
 
-/// Costs nothing until a NULL or a filter first leaves a group without a value.
+/// Costs nothing but while a NULL or a filter leaves some group without a value.
 #[derive(Default)]
 pub(super) struct Seen {
     /// The groups before this one have all had a value.
     complete: usize,
     /// Whether each later group has.
     rest: Vec<bool>,
+    /// How many of those have.
+    seen: usize,
 }
 
 impl Seen {
@@ -20,10 +22,14 @@ impl Seen {
         } else if groups.count > self.complete {
             self.rest.resize(groups.count - self.complete, false);
             groups.for_each_valid(nulls, |id, _| {
-                if let Some(seen) = id.checked_sub(self.complete) {
-                    self.rest[seen] = true;
+                if let Some(later) = id.checked_sub(self.complete).filter(|later| !self.rest[*later]) {
+                    self.rest[later] = true;
+                    self.seen += 1;
                 }
             });
+            if self.seen == self.rest.len() {
+                *self = Self { complete: groups.count, ..Self::default() };
+            }
         }
     }
 

@@ -98,11 +98,11 @@ impl ExactSum {
 
 impl Accumulator for ExactSum {
     fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()> {
-        let (values, nulls) = (args[0].ints(), args[0].nulls());
+        let (mut values, nulls) = (args[0].ints(), args[0].nulls());
         self.low.resize(groups.count, 0);
         self.seen.record(groups, nulls.as_ref());
-        if let Some(nulls) = nulls {
-            return nulls.valid_indices().try_for_each(|row| self.add(groups.ids[row] as usize, values.get(row)));
+        if nulls.is_some() {
+            values = each_width!(values, values => simd::or_else(&values, nulls.as_ref(), 0).into());
         }
         if groups.count <= FEW_GROUPS
             && let Some(narrow) = values.to_i64()
@@ -143,14 +143,16 @@ impl Accumulator for FloatSum {
         let (values, nulls) = (args[0].floats(), args[0].nulls());
         self.totals.resize(groups.count, 0.0);
         self.seen.record(groups, nulls.as_ref());
-        if groups.count == 1 && nulls.is_none() {
+        let values = if nulls.is_some() { simd::or_else(&values, nulls.as_ref(), 0.0).into() } else { values };
+        if groups.count == 1 {
             // Separate lanes let the additions overlap.
             let (eights, rest) = values.as_chunks::<8>();
             let lanes =
                 eights.iter().fold([0.0; 8], |lanes, eight| std::array::from_fn(|lane| lanes[lane] + eight[lane]));
             self.totals[0] += lanes.iter().chain(rest).sum::<f64>();
         } else {
-            groups.for_each_valid(nulls.as_ref(), |id, row| self.totals[id] += values[row]);
+            let totals = self.totals.as_mut_slice();
+            groups.ids.iter().zip(&values).for_each(|(&id, value)| totals[id as usize] += value);
         }
         Ok(())
     }

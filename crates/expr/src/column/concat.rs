@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, NullBufferBuilder, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, NullBufferBuilder, UInt32Array};
 use arrow::datatypes::DataType;
 use hashbrown::HashMap;
 
+use super::text::concat_views;
 use super::{Column, Ints};
 use crate::Result;
 
@@ -64,5 +65,9 @@ fn concat_arrays(mut arrays: Vec<ArrayRef>) -> Result<ArrayRef> {
             *array = narrow.map_or_else(|| Ints::I128(ints.to_i128()), Ints::I64).into_array(array.nulls().cloned());
         }
     }
-    Ok(arrow::compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
+    Ok(match arrays[0].data_type() {
+        DataType::Utf8View => Arc::new(concat_views(&Vec::from_iter(arrays.iter().map(AsArray::as_string_view)))),
+        DataType::BinaryView => Arc::new(concat_views(&Vec::from_iter(arrays.iter().map(AsArray::as_binary_view)))),
+        _ => arrow::compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?,
+    })
 }

@@ -18,15 +18,23 @@ impl Column {
         }
     }
 
+    /// [`Column::compact`] with long text laid out in the rows' order, so that reading a slice touches little memory.
+    pub fn compact_in_order(&self) -> Column {
+        match (self, self.entries().data_type()) {
+            (Self::Dictionary { values, .. }, DataType::Utf8View) if values.len() * 2 > self.len() => {
+                Self::from_array(self.texts().gc())
+            }
+            _ => self.compact(),
+        }
+    }
+
     /// About how much memory the rows take. A dictionary counts for no more entries than there are rows.
     pub fn bytes(&self) -> usize {
-        let entries = self.entries();
-        let all = used_bytes(entries);
         match self {
-            Self::Dictionary { codes, .. } => {
-                4 * codes.len() + all / entries.len().max(1) * entries.len().min(codes.len())
+            Self::Dictionary { codes, values } => {
+                4 * codes.len() + used_bytes(&values.slice(0, values.len().min(codes.len())))
             }
-            _ => all,
+            _ => used_bytes(self.entries()),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Makes text columns without copying each value twice, or checking again that it is UTF-8.
 #![allow(unsafe_code)]
 
-use arrow::array::{Array, MAX_INLINE_VIEW_LEN, StringViewArray};
+use arrow::array::{Array, GenericByteViewArray, MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer};
+use arrow::datatypes::ByteViewType;
+use hashbrown::HashMap;
 
 use super::Column;
 use crate::{Error, Result};
@@ -81,10 +83,34 @@ impl<'a> Substrings<'a> {
 
     pub fn finish(self, nulls: Option<NullBuffer>) -> Column {
         assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == self.views.len()));
-        let buffers = self.source.data_buffers().to_vec();
+        let buffers = self.source.data_buffers().clone();
         // SAFETY: each view was made from a `str`, and `push` checked that a long one lies in the source's buffers.
-        Column::from_array(unsafe { StringViewArray::new_unchecked(self.views.into(), buffers.into(), nulls) })
+        Column::from_array(unsafe { StringViewArray::new_unchecked(self.views.into(), buffers, nulls) })
     }
+}
+
+/// The values of all the arrays. Arrow's own `concat` lists a buffer again for each slice that refers to it, which
+/// makes many slices of many buffers quadratic.
+pub(super) fn concat_views<T: ByteViewType>(arrays: &[&GenericByteViewArray<T>]) -> GenericByteViewArray<T> {
+    let rows = arrays.iter().map(|array| array.len()).sum();
+    let (mut views, mut nulls) = (Vec::with_capacity(rows), NullBufferBuilder::new(rows));
+    let (mut buffers, mut firsts) = (Vec::new(), HashMap::new());
+    for array in arrays {
+        let own = array.data_buffers();
+        let first = *firsts.entry(std::ptr::from_ref::<[Buffer]>(own)).or_insert_with(|| {
+            buffers.extend_from_slice(own);
+            (buffers.len() - own.len()) as u128
+        });
+        let moved = |view: &u128| view.wrapping_add(if *view as u32 > MAX_INLINE_VIEW_LEN { first << 64 } else { 0 });
+        views.extend(array.views().iter().map(moved));
+        match array.nulls() {
+            Some(own) => nulls.append_buffer(own),
+            None => nulls.append_n_non_nulls(array.len()),
+        }
+    }
+    assert!(u32::try_from(buffers.len()).is_ok(), "a view can number the buffers");
+    // SAFETY: each view was valid in its own array, and the number of its buffer has moved with that buffer.
+    unsafe { GenericByteViewArray::new_unchecked(views.into(), buffers.into(), nulls.finish()) }
 }
 
 /// Arrow's view of `bytes`. Two overlapping loads gather a short value, where a copy of unknown length is a call.
@@ -105,6 +131,16 @@ fn view(bytes: &[u8], buffer: u32, offset: u32) -> u128 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn slices_of_one_array_list_its_buffers_once() {
+        let piece = |n: usize| StringViewArray::from_iter([Some("long enough".repeat(n)), None, Some("short".into())]);
+        let whole = concat_views(&[&piece(2), &piece(3), &piece(4)]);
+        let parts = [whole.slice(5, 4), piece(5), whole.slice(0, 5), whole.slice(3, 1)];
+        let (ours, arrows) = (concat_views(&parts.each_ref()), parts.each_ref().map(|part| part as &dyn Array));
+        assert_eq!(ours.to_data(), arrow::compute::concat(&arrows).unwrap().to_data());
+        assert_eq!(ours.data_buffers().len(), 4);
+    }
 
     #[test]
     fn views_are_arrows() {

@@ -1,5 +1,7 @@
 //! Functions that make new text.
 
+use std::sync::LazyLock;
+
 use arrow::array::Array;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -28,10 +30,10 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::new("concat_ws", Derived(|args| text_types(args).filter(|_| args.len() > 1)), concat_ws)
         .takes_nulls()
         .doc("separator, value, ...", "Joins values with a separator, skipping NULLs."),
-    Scalar::new("lower", CHANGE, |args| recase(args, str::make_ascii_lowercase, lower))
+    Scalar::new("lower", CHANGE, |args| recase(args, str::make_ascii_lowercase, &LOWER, lower))
         .aliases(&["lcase"])
         .doc("text", "In lower case."),
-    Scalar::new("upper", CHANGE, |args| recase(args, str::make_ascii_uppercase, upper))
+    Scalar::new("upper", CHANGE, |args| recase(args, str::make_ascii_uppercase, &UPPER, upper))
         .aliases(&["ucase"])
         .doc("text", "In upper case."),
     Scalar::new("reverse", CHANGE, |args| each(args, reverse)).doc("text", "Backwards. Accents stay on their letters."),
@@ -104,16 +106,27 @@ fn beyond_ascii(args: &Args, write: impl Fn(&str, &mut String)) -> Result<Column
     each(args, |text, out| if text.is_ascii() { out.push_str(text) } else { write(text, out) })
 }
 
+/// The characters below this, which cover the European alphabets, have their other case in a table.
+const TABULATED: char = '\u{800}';
+static LOWER: LazyLock<Vec<char>> = LazyLock::new(|| ('\0'..TABULATED).map(lower).collect());
+static UPPER: LazyLock<Vec<char>> = LazyLock::new(|| ('\0'..TABULATED).map(upper).collect());
+
 /// Maps character by character, so the length never changes.
-fn recase(args: &Args, in_ascii: impl Fn(&mut str), change: impl Fn(char) -> char) -> Result<Column> {
+fn recase(args: &Args, in_ascii: impl Fn(&mut str), table: &[char], change: impl Fn(char) -> char) -> Result<Column> {
     each(args, |text, out| {
-        let start = out.len();
-        if text.is_ascii() {
-            out.push_str(text);
-            in_ascii(&mut out[start..]);
-        } else {
-            out.extend(text.chars().map(&change));
+        let (start, mut rest) = (out.len(), text);
+        while !rest.is_ascii() {
+            let (ascii, other) = rest.split_at(rest.bytes().take_while(u8::is_ascii).count());
+            out.push_str(ascii);
+            let mut chars = other.chars();
+            while let Some(c) = chars.as_str().bytes().next().filter(|byte| !byte.is_ascii()).and_then(|_| chars.next())
+            {
+                out.push(table.get(c as usize).copied().unwrap_or_else(|| change(c)));
+            }
+            rest = chars.as_str();
         }
+        out.push_str(rest);
+        in_ascii(&mut out[start..]);
     })
 }
 

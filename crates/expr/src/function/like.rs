@@ -100,8 +100,10 @@ impl Pattern {
             }
         }
         if !is_plain {
-            let regex =
-                RegexBuilder::new(&format!("^{regex}$")).case_insensitive(any_case).dot_matches_new_line(true).build();
+            // Unanchored, the search can skip ahead to the pattern's literals.
+            let source = regex.strip_prefix(".*").map_or_else(|| format!("^{regex}"), String::from);
+            let source = source.strip_suffix(".*").map_or_else(|| format!("{source}$"), String::from);
+            let regex = RegexBuilder::new(&source).case_insensitive(any_case).dot_matches_new_line(true).build();
             return regex.map(Self::General).map_err(Error::data);
         }
         let Some((prefix, middles)) = parts.split_first() else { return Ok(Self::Exact(part)) };

@@ -71,7 +71,13 @@ fn split_types(args: &[Expr]) -> super::Types {
 
 #[inline]
 pub(super) fn char_count(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.chars().count() }
+    // A byte that continues a character starts with the bits 10. This beats `chars().count()` on short text.
+    let (eights, rest) = text.as_bytes().as_chunks();
+    let in_word = |eight: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*eight);
+        ((word >> 7 & !word >> 6 & 0x0101_0101_0101_0101).wrapping_mul(0x0101_0101_0101_0101) >> 56) as usize
+    };
+    text.len() - eights.iter().map(in_word).sum::<usize>() - rest.iter().filter(|byte| *byte >> 6 == 2).count()
 }
 
 /// Where the text is after so many characters, or its end. A negative count is from the end.

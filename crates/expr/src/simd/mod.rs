@@ -8,7 +8,7 @@ mod raw;
 
 use std::ops::RangeInclusive;
 
-use arrow::buffer::{BooleanBuffer, Buffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 pub(crate) use look_up::test_bits;
 pub use look_up::{gather, gather_bits};
 pub use raw::{append_positions, map, positions, prefetch, top_bits, zip};
@@ -54,6 +54,20 @@ pub fn mask_pairs<A: Copy, B: Copy>(left: &[A], right: &[B], test: impl Fn(A, B)
     let rest = left_rest.iter().zip(right_rest).enumerate();
     words.push(rest.fold(0, |word, (bit, (&a, &b))| word | u64::from(test(a, b)) << bit));
     BooleanBuffer::new(Buffer::from_vec(words), 0, left.len())
+}
+
+/// The values, with `filler` for each NULL.
+pub fn or_else<T: Copy>(values: &[T], nulls: Option<&NullBuffer>, filler: T) -> Vec<T> {
+    let mut filled = values.to_vec();
+    let Some(nulls) = nulls else { return filled };
+    vectorised! {
+        for (values, valid) in filled.chunks_mut(64).zip(nulls.inner().bit_chunks().iter_padded()) {
+            for (bit, value) in values.iter_mut().enumerate() {
+                *value = std::hint::select_unpredictable(valid >> bit & 1 == 1, *value, filler);
+            }
+        }
+    }
+    filled
 }
 
 /// The least and greatest of `values`; an empty range if there are none.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use arrow::buffer::ScalarBuffer;
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 
 use super::damaged;
 use super::pages::Padded;
@@ -11,6 +11,8 @@ use crate::scan::Selection;
 
 /// Picking one number out of a run takes as long as unpacking this many.
 const ROWS_PER_PICK: usize = 40;
+/// The bits that one load of eight bytes is sure to have, wherever in a byte they start.
+const WORD_BITS: usize = 56;
 
 /// Reads the numbers of one page from front to back.
 pub(super) struct Hybrid {
@@ -79,6 +81,28 @@ impl Hybrid {
                 Run::Packed { offset, .. } => kernels::unpack(&bytes[offset..], width, first, count, &mut numbers),
             })?;
         }
+    }
+
+    /// The next numbers of a page whose width is one.
+    pub fn read_bits(&mut self, count: usize) -> io::Result<BooleanBuffer> {
+        let (mut words, mut len) = (vec![0u64; count / 64 + 2], 0);
+        self.advance(count, |bytes, run, first, count| {
+            for done in (0..count).step_by(WORD_BITS) {
+                let bits = match run {
+                    Run::Repeated(number) => u64::from(number == 1).wrapping_neg(),
+                    Run::Packed { offset, .. } => {
+                        let eight = bytes[offset + (first + done) / 8..].first_chunk().expect("padding follows");
+                        u64::from_le_bytes(*eight) >> ((first + done) % 8)
+                    }
+                };
+                let taken = WORD_BITS.min(count - done);
+                let placed = u128::from(bits & ((1 << taken) - 1)) << (len % 64);
+                words[len / 64] |= placed as u64;
+                words[len / 64 + 1] = (placed >> 64) as u64;
+                len += taken;
+            }
+        })?;
+        Ok(BooleanBuffer::new(words.into(), 0, count))
     }
 
     pub fn skip(&mut self, count: usize) -> io::Result<()> {

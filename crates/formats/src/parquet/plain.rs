@@ -17,6 +17,7 @@ use crate::scan::Selection;
 
 /// The longest string that an Arrow view holds within itself.
 const INLINE_BYTES: usize = 12;
+const PREFETCH_BYTES: usize = 2048;
 
 /// How a column's values are stored, for the types whose stored values are the ones that the engine holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -105,6 +106,8 @@ impl Plain {
         let (mut offsets, mut end) = (Vec::with_capacity(count + 1), 0);
         offsets.extend((0..count).map(|_| {
             let start = end;
+            // Each load here waits for the one before, and a large page is no longer in the cache.
+            simd::prefetch(bytes, start + PREFETCH_BYTES);
             // A length that is out of bounds leaves `end` out of bounds, which the split then reports.
             end += 4 + bytes.get(start..start + 4).map_or(0, |len| u32::from_le(bytemuck::pod_read_unaligned(len)))
                 as usize;

@@ -199,8 +199,7 @@ impl Decoder {
         if levels.skip_repeats(1, rows)? {
             return Ok(None);
         }
-        let levels = levels.read_all(rows)?;
-        let present = vectorised!(simd::mask(&levels, |level| level == 1));
+        let present = levels.read_bits(rows)?;
         Ok((present.count_set_bits() < rows).then_some(present))
     }
 }

@@ -6,8 +6,8 @@ mod top;
 use std::sync::Arc;
 
 use crate::{
-    Broadcast, Buckets, Chunks, Codec, Data, Gathered, Pieces, Rdd, Reducers, Result, Step, StorageLevel, Task,
-    concatenated, one_chunk,
+    Broadcast, Buckets, Chunks, Codec, Data, Gathered, Pieces, Rdd, Reducers, Result, Step, Task, concatenated,
+    one_chunk,
 };
 
 /// One row in so many is sampled for the range bounds.
@@ -44,7 +44,7 @@ impl<T: Data> Rdd<T> {
         let (codec, order) = (order.codec(), Arc::new(order));
         // The sample and the shuffle both read the input.
         let input = self.map_chunks(Step::new("cache").measure(codec.measure), None, Ok);
-        let (input, sampler) = (input.persist_with(StorageLevel::MemoryAndDisk, codec), order.clone());
+        let (input, sampler) = (input.persist_for_two(codec), order.clone());
         let bounds =
             input.sample_rows(order.clone()).broadcast(Step::new("rangeBounds"), codec, move |sample, task| {
                 range_bounds(&*sampler, sample.into_vec(task)?, task)

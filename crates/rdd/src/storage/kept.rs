@@ -75,6 +75,10 @@ impl<T: Data> Kept<T> {
         self.blocks.iter().map(|block| block.size()).sum()
     }
 
+    pub fn lose(&self) {
+        self.blocks.iter().for_each(|block| block.lose());
+    }
+
     /// Each block as a sequence of its own.
     pub fn by_block(&self) -> impl Iterator<Item = Self> {
         self.blocks.iter().map(|block| Self { blocks: [block.clone()].into(), ..*self })

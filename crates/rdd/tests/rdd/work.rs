@@ -92,7 +92,7 @@ fn a_broadcast_is_computed_once_before_its_readers() {
 fn reading_the_start_does_not_compute_the_rest() {
     let (numbers, calls) = counted(&context(), 100_000, 1000);
     assert_eq!(numbers.take(150).unwrap(), Vec::from_iter(0..150));
-    assert_eq!(numbers.leading(Step::new("take"), Codec::SERDE, 150).collect().unwrap(), Vec::from_iter(0..200));
+    assert_eq!(numbers.leading(Step::new("take"), Codec::SERDE, 30..150).collect().unwrap(), Vec::from_iter(30..200));
     assert!(calls() <= 1200, "{}", calls());
 }
 

@@ -25,6 +25,9 @@ const REPEATS: f64 = 10.0;
 /// The rows of one round of a recursive query.
 const ROUND_ROWS: f64 = 100.0;
 
+/// A key that spans less than this share of its partner's range refers to a special part of it.
+const NARROW_RANGE: f64 = 0.25;
+
 /// What is expected of a plan's output.
 #[derive(Clone, Default)]
 pub(super) struct Estimate {
@@ -88,6 +91,18 @@ impl Column {
 
     pub fn profile(&self) -> Profile {
         **self.profile
+    }
+
+    /// The profile of the part of the column that matters to a join with `other`. A calendar spans far more days than
+    /// the facts that refer to it, and a filter on it mostly picks days that have some.
+    pub fn profile_beside(&self, other: &Self) -> Profile {
+        let (own, span) = (self.profile(), |(min, max): (f64, f64)| max - min + 1.0);
+        match own.range.zip(other.profile().range).map(|(own, theirs)| span(theirs) / span(own)) {
+            Some(share) if share < NARROW_RANGE && own.distinct * 2.0 > own.rows => {
+                Profile { distinct: self.distinct_among(1.0).max(own.distinct * share), ..own }
+            }
+            _ => own,
+        }
     }
 
     /// The distinct values that are left if only `fraction` of the rows, picked at random, are.
@@ -281,7 +296,8 @@ impl<'a> Estimator<'a> {
 
 /// What is expected of `join`, given its inputs.
 pub(super) fn joined(join: &Join, left: &Estimate, right: &Estimate) -> Estimate {
-    let profiles = join.keys.iter().map(|key| (left.column(&key.left).profile(), right.column(&key.right).profile()));
+    let columns = join.keys.iter().map(|key| (left.column(&key.left), right.column(&key.right)));
+    let profiles = columns.map(|(left, right)| (left.profile_beside(&right), right.profile_beside(&left)));
     let combinations = key_combinations(&profiles.collect::<Vec<_>>());
     let passing =
         join.residual.as_ref().map_or(1.0, |residual| Estimate::combined([left, right]).selectivity(residual));

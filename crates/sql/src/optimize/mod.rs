@@ -8,6 +8,7 @@ mod aggregate_once;
 mod connect_joins;
 mod distinct_aggregates;
 mod estimate;
+mod exact_keys;
 mod factor_ors;
 mod filter_shared;
 mod infer_filters;
@@ -34,6 +35,7 @@ const RULES: &[Rule] = &[
     inline_shared::INLINE_SHARED,
     simplify::SIMPLIFY,
     factor_ors::FACTOR_ORS,
+    exact_keys::EXACT_KEYS,
     connect_joins::CONNECT_JOINS,
     push_filters::PUSH_FILTERS,
     filter_shared::FILTER_SHARED,

@@ -296,7 +296,10 @@ impl Graph {
 }
 
 impl Class {
-    fn new(op: Comparison, members: Vec<Member>) -> Self {
+    fn new(op: Comparison, mut members: Vec<Member>) -> Self {
+        if let Some(fewest) = members.iter().min_by(|a, b| a.domain.total_cmp(&b.domain)).map(|it| it.column.clone()) {
+            members.iter_mut().for_each(|member| member.domain = member.column.profile_beside(&fewest).distinct);
+        }
         Self { op, relations: members.iter().fold(0, |set, member| set | 1 << member.relation), members }
     }
 
