@@ -146,7 +146,7 @@ impl Reservation {
     fn try_resize(&mut self, bytes: usize, most: usize) -> bool {
         let (reserved, change) = (&self.budget.reserved, bytes.wrapping_sub(self.bytes));
         let grown = |total: usize| Some(total.wrapping_add(change)).filter(|total| bytes == 0 || *total <= most);
-        let fits = reserved.fetch_update(Relaxed, Relaxed, grown).is_ok();
+        let fits = reserved.try_update(Relaxed, Relaxed, grown).is_ok();
         if fits {
             self.record(bytes);
         }

@@ -148,7 +148,7 @@ impl SharedKeyTable {
                 slot == 0 || slot & TAG == entry & TAG && self.keys.equals(row_in(slot) as usize, &self.keys, row)
             };
             *replaced = loop {
-                match self.slots[at].fetch_update(Relaxed, Relaxed, |slot| is_ours(slot).then_some(entry)) {
+                match self.slots[at].try_update(Relaxed, Relaxed, |slot| is_ours(slot).then_some(entry)) {
                     Ok(slot) => break row_in(slot),
                     Err(_) => at = (at + 1) & mask,
                 }

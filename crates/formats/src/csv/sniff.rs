@@ -14,7 +14,7 @@ use crate::names::distinct_names;
 use crate::text::{Block, Cell, Flaw, Layout, Spelling, excerpt, is_typed};
 
 /// Of two that fit equally well the later wins, as it is less likely to be part of the values.
-const DELIMITERS: [u8; 4] = [b',', b'|', b';', b'\t'];
+const DELIMITERS: [u8; 4] = *b",|;\t";
 const MAX_LINES: usize = 200;
 const MAX_TITLE_ROWS: usize = 30;
 /// The rows below a header that it is compared with.

@@ -153,7 +153,7 @@ impl Values<'_> {
         mut visit: impl FnMut(Option<usize>) -> Result<(), Flaw>,
     ) -> Result<Option<NullBuffer>, Flaw> {
         let is_valid = |span: &Span| {
-            let at = Some(span.start as usize).filter(|_| !self.is_null(*span));
+            let at = (!self.is_null(*span)).then_some(span.start as usize);
             match at.filter(|&at| self.scanner.bytes[at] != bracket) {
                 Some(at) => {
                     Err(Flaw::new(at, format_args!("the column \"{name}\" has a value unlike those in the sample")))

@@ -34,7 +34,7 @@ fn bounds(stored: &Statistics, layout: Layout) -> (Option<Value>, Option<Value>)
     }
     let float = |value: f64| (!value.is_nan()).then_some(Value::Float(value));
     let below_nan = |(min, max): (Option<Value>, Option<Value>)| match (min, max) {
-        (Some(min), Some(max)) => (Some(min), Some(max).filter(|_| stored.nan_count_opt() == Some(0))),
+        (Some(min), Some(max)) => (Some(min), (stored.nan_count_opt() == Some(0)).then_some(max)),
         // A writer that let NaN into one bound compared with it for the other too.
         _ => (None, None),
     };

@@ -234,7 +234,7 @@ mod tests {
                 let number = Number::parse(&text, b'.').unwrap();
                 assert!(number.scaled(0) == Some(integer.into()) && !number.is_code, "{text}");
             }
-            for mark in [b'.', b','] {
+            for mark in *b".," {
                 if let Some(float) = plain_float(padded.as_bytes(), 0..text.len(), mark) {
                     let number = Number::parse(&text, mark).expect(&text);
                     assert!(number.float() == Some(float) && number.suits_float() && !number.is_code, "{text}");

@@ -314,7 +314,7 @@ where
     fn unmatched(self: Arc<Self>, groups: Arc<Self::Groups>, part: usize, parts: usize) -> Chunks<(K, U)> {
         let rows = groups.pairs.len() * part / parts..groups.pairs.len() * (part + 1) / parts;
         chunked(rows.filter_map(move |row| {
-            let (key, value) = Some(&groups.pairs[row]).filter(|_| !groups.marks[row].load(Relaxed))?;
+            let (key, value) = (!groups.marks[row].load(Relaxed)).then(|| &groups.pairs[row])?;
             Some((key.clone(), (self.emit)(None, Some(value))?))
         }))
     }
