@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use arrow::error::ArrowError;
 
+use crate::without_secrets;
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -57,11 +59,11 @@ pub struct Position {
 
 impl Error {
     pub fn invalid(message: impl Display) -> Self {
-        Self::Invalid { message: message.to_string(), span: None, hint: None }
+        Self::Invalid { message: without_secrets(&message.to_string()).into(), span: None, hint: None }
     }
 
     pub fn unsupported(construct: impl Display) -> Self {
-        Self::Unsupported { construct: construct.to_string(), span: None }
+        Self::Unsupported { construct: without_secrets(&construct.to_string()).into(), span: None }
     }
 
     pub fn data(message: impl Display) -> Self {

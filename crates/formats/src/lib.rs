@@ -1,4 +1,4 @@
-//! Tables in files and in memory, and the scan that reads them. This crate starts no threads.
+//! Tables in files and in memory, and the scan that reads them. This crate starts no threads to compute on.
 //!
 //! A [`Table`] cuts itself into [`Split`]s, leaving out those that its statistics rule out. Whatever the source
 //! (a file, a cached [`Segment`], the TPC-H generator), a split only supplies a reader for each column. One driver,
@@ -34,7 +34,7 @@ pub use read::{Chore, FileTable, Host, OneThread, Pulse, ReadOptions};
 pub use recipe::reopen;
 pub use scan::{Scan, ScanRequest};
 pub use segment::Segment;
-pub use storage::{Draft, StagedFile, StagedFolder};
+pub use storage::{Draft, StagedFile, StagedFolder, is_url};
 pub use table::{Batches, Split, Table};
 pub use tpch::tpch_tables;
 pub use write::{Document, Encoder, Encoding, FolderWriter, Piece, WriteOptions, encoding};

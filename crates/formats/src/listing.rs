@@ -3,20 +3,22 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use rddql_expr::{Error, Result};
+use rddql_expr::{Error, Result, without_secrets};
 use serde::{Deserialize, Serialize};
 
 use crate::names::{FileFormat, FileName, is_hidden};
 use crate::partition::key_and_value;
 use crate::read::Host;
-use crate::storage::{STDIN, StoredFile, refused};
+use crate::storage::{Remote, STDIN, StoredFile, UNFINISHED, is_url, refused};
 use crate::text::Wrapping;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
+/// The folders in which some table formats record which of their files still count.
+const LOGS: [(&str, &str); 2] = [("_delta_log", "Delta"), (".hoodie", "Hudi")];
 
 /// The files of a table, in order.
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,7 +36,7 @@ impl Listing {
     pub fn new(paths: &[PathBuf], format: Option<FileFormat>, host: &dyn Host) -> Result<Self> {
         let (mut files, mut partitions) = (Vec::new(), Vec::new());
         for path in paths {
-            let found = local_files(path, format, host)?;
+            let found = if is_url(path) { remote_files(path, format, host) } else { local_files(path, format, host) }?;
             if found.is_empty() {
                 return Err(Error::File { path: path.clone(), message: "there is no data file there".into() });
             }
@@ -66,14 +68,8 @@ impl Listing {
 
     /// The listing for a process with another working folder, unless only this process can read some file.
     pub fn portable(&self) -> Option<Self> {
-        let absolute = |file: &StoredFile| {
-            Some(StoredFile {
-                path: std::path::absolute(&file.path).ok().filter(|_| file.spool.is_none())?,
-                ..file.clone()
-            })
-        };
         let spelt = Some(self.names().map(|name| name.as_ref().into()).collect());
-        Some(Self { files: self.files.iter().map(absolute).collect::<Option<_>>()?, spelt, ..self.clone() })
+        Some(Self { files: self.files.iter().map(StoredFile::portable).collect::<Option<_>>()?, spelt, ..self.clone() })
     }
 }
 
@@ -110,7 +106,7 @@ pub fn discover(path: &Path) -> Result<Vec<(String, PathBuf)>> {
     if path.as_os_str() == STDIN {
         return Ok(vec![("stdin".into(), path.into())]);
     }
-    let mut candidates = vec![(path.to_path_buf(), fs::metadata(path).map_err(refused(path))?.is_dir())];
+    let mut candidates = vec![(path.to_path_buf(), is_folder(path)?)];
     let is_partition = |(child, is_folder): &(PathBuf, bool)| *is_folder && key_and_value(&file_name(child)).is_some();
     if candidates[0].1 && managed_format(path).is_none() && !children(path)?.iter().any(is_partition) {
         candidates = children(path)?;
@@ -120,7 +116,7 @@ pub fn discover(path: &Path) -> Result<Vec<(String, PathBuf)>> {
     for (path, is_folder) in candidates {
         let name = match path.file_name() {
             Some(_) if is_folder => file_name(&path).into(),
-            Some(_) => FileName::of(&path).stem,
+            Some(_) => FileName::of(without_secrets(&path.to_string_lossy()).as_ref().as_ref()).stem,
             None => file_name(&fs::canonicalize(&path).map_err(refused(&path))?).into(),
         };
         if let Some((_, other)) = tables.insert(name.to_lowercase(), (name.clone(), path.clone())) {
@@ -151,6 +147,44 @@ fn local_files(path: &Path, format: Option<FileFormat>, host: &dyn Host) -> Resu
     files.into_iter().map(|file| StoredFile::local(file, &temp_dir)).collect()
 }
 
+fn remote_files(url: &Path, format: Option<FileFormat>, host: &dyn Host) -> Result<Vec<StoredFile>> {
+    let (place, text) = (remote(url)?, url.to_string_lossy());
+    let wildcard = text.find(WILDCARDS).filter(|_| place.has_folders());
+    if wildcard.is_none() && !(place.has_folders() && text.ends_with('/')) {
+        match place.file(&host.temp_dir()) {
+            Err(Error::Io { source, .. }) if source.kind() == ErrorKind::NotFound && place.is_folder()? => {}
+            found => return Ok(vec![found?]),
+        }
+    }
+    let folder = wildcard.and_then(|at| text[..at].rsplit_once('/')).map_or(url, |(folder, _)| folder.as_ref());
+    let mut files = remote(folder)?.descendants()?;
+    if let Some(marker) = files.iter().find(|file| file_name(&file.path) == UNFINISHED) {
+        let message = "a COPY into this folder is under way or was cut off; repeat it with OVERWRITE".into();
+        return Err(Error::File { path: marker.path.with_file_name(""), message });
+    }
+    // Each look costs requests, so only the likely roots of a table get one.
+    let is_log = |path: &&Path| LOGS.iter().any(|(log, _)| file_name(path) == *log) || file_name(path) == "metadata";
+    let roots = files.iter().filter_map(|file| file.path.ancestors().find(is_log)?.parent());
+    let above_partitions = folder.ancestors().find(|path| key_and_value(&file_name(path)).is_none());
+    roots.chain(above_partitions.filter(|root| *root != folder)).unique().try_for_each(refuse_managed_table)?;
+
+    files.retain(|file| is_visible(&file.path, url));
+    if wildcard.is_none() {
+        return Ok(data_files(files, format, |file| &file.path));
+    }
+    let pattern = glob::Pattern::new(&completed_glob(url)).map_err(|error| invalid_glob(url, &error))?;
+    let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+    let is_match = |path: &Path| pattern.matches_path_with(path, options);
+    let (mut matched, mut within): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_match(&file.path));
+    matched.retain(|file| is_matched_data(&file.path, url));
+    within.retain(|file| file.path.ancestors().any(is_match));
+    Ok(matched.into_iter().merge_by(data_files(within, format, |file| &file.path), |a, b| a.path < b.path).collect())
+}
+
+fn remote(url: &Path) -> Result<Remote> {
+    Remote::at(url)?.ok_or_else(|| Error::invalid(format_args!("{} names no bucket", url.display())))
+}
+
 /// The files of a folder that hold its data: those with a known extension, or else those without any, as Hive's are.
 fn data_files<T>(mut files: Vec<T>, format: Option<FileFormat>, path: impl Fn(&T) -> &PathBuf) -> Vec<T> {
     let is_named = |file: &T| FileFormat::of_path(path(file)).is_some_and(|own| format.is_none_or(|it| it == own));
@@ -170,15 +204,21 @@ fn is_matched_data(file: &Path, glob: &Path) -> bool {
 
 /// What a glob matches, in order.
 fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
-    let text = pattern.to_string_lossy();
-    let text = if text.ends_with("**") { format!("{text}/*") } else { text.into() };
-    let matches =
-        glob::glob(&text).map_err(|error| Error::invalid(format_args!("{text} is not a valid glob: {}", error.msg)))?;
+    let matches = glob::glob(&completed_glob(pattern)).map_err(|error| invalid_glob(pattern, &error))?;
     let mut matches: Vec<PathBuf> =
         matches.try_collect().map_err(|error| Error::Io { path: error.path().into(), source: error.into() })?;
     matches.retain(|found| is_visible(found, pattern));
     // `**` matches a folder and its contents, which must not be read twice.
     Ok(matches.into_iter().sorted().coalesce(|a, b| if b.starts_with(&a) { Ok(a) } else { Err((a, b)) }).collect())
+}
+
+fn completed_glob(pattern: &Path) -> String {
+    let text = pattern.to_string_lossy();
+    if text.ends_with("**") { format!("{text}/*") } else { text.trim_end_matches('/').into() }
+}
+
+fn invalid_glob(pattern: &Path, error: &glob::PatternError) -> Error {
+    Error::invalid(format_args!("{} is not a valid glob: {}", pattern.display(), error.msg))
 }
 
 /// What the user spelt out may be hidden; what a wildcard matched may not.
@@ -206,11 +246,20 @@ fn children(folder: &Path) -> Result<Vec<(PathBuf, bool)>> {
         let is_folder = kind.is_dir() || kind.is_symlink() && path.is_dir();
         Ok((path, is_folder))
     };
-    let mut all: Vec<_> =
-        fs::read_dir(folder).and_then(|entries| entries.map(child).collect()).map_err(refused(folder))?;
+    let mut all = match Remote::at(folder)? {
+        Some(folder) => folder.children()?,
+        None => fs::read_dir(folder).and_then(|entries| entries.map(child).collect()).map_err(refused(folder))?,
+    };
     all.retain(|(path, _): &(PathBuf, bool)| !is_hidden(&file_name(path)));
     all.sort_by(|a, b| a.0.file_name().cmp(&b.0.file_name()));
     Ok(all)
+}
+
+fn is_folder(path: &Path) -> Result<bool> {
+    match Remote::at(path)? {
+        Some(place) => place.is_folder(),
+        None => Ok(fs::metadata(path).map_err(refused(path))?.is_dir()),
+    }
 }
 
 fn file_name(path: &Path) -> Cow<'_, str> {
@@ -223,7 +272,7 @@ fn managed_format(folder: &Path) -> Option<&'static str> {
         children(&folder.join("metadata"))
             .is_ok_and(|all| all.iter().any(|(file, _)| file_name(file).contains(".metadata.json")))
     };
-    let logged = [("_delta_log", "Delta"), (".hoodie", "Hudi")].into_iter().find(|(log, _)| folder.join(log).is_dir());
+    let logged = LOGS.into_iter().find(|(log, _)| is_folder(&folder.join(log)).unwrap_or(false));
     logged.map(|(_, format)| format).or_else(|| is_iceberg().then_some("Iceberg"))
 }
 

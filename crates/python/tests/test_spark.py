@@ -42,7 +42,8 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def spark():
+def spark(s3):
+    """Executors inherit the AWS variables."""
     options = {"spark.ui.enabled": "false", "spark.log.level": "OFF", "spark.scheduler.minRegisteredResourcesRatio": 1}
     session = SparkSession.builder.master("local-cluster[2,1,2048]").config(map=options).getOrCreate()
     yield session
@@ -142,6 +143,13 @@ def test_copy_writes_from_executors_and_commits_once(connect, tmp_path):
     assert sum(pq.read_metadata(file).num_rows for file in files) == 15000
     db.sql("CREATE TABLE kept AS FROM nation").fetchall()
     assert db.sql("FROM kept").fetchall() == local.sql("FROM nation").fetchall()
+
+
+def test_executors_write_and_read_s3(connect):
+    db, local = connect("shuffled")
+    db.sql("COPY (FROM orders) TO 's3://data/spark' (PARTITION_BY o_orderstatus)")
+    query = "SELECT o_orderstatus, sum(o_totalprice) FROM {} GROUP BY 1 ORDER BY 1"
+    assert db.sql(query.format("'s3://data/spark'")).fetchall() == local.sql(query.format("orders")).fetchall()
 
 
 def test_an_executors_error_is_the_local_one(connect):

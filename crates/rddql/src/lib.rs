@@ -33,7 +33,7 @@ pub use display::{Preview, Report, printable};
 pub use functions::Aggregate;
 pub use query::Query;
 pub use rddql_expr::{Error, Position, Result, Span, Type, Value};
-pub use rddql_formats::{Compression, FileFormat, WriteOptions};
+pub use rddql_formats::{Compression, FileFormat, WriteOptions, is_url};
 pub use rddql_rdd as rdd;
 pub use rddql_sql::{Parameter, Parameters};
 pub use session::{Session, SessionBuilder};

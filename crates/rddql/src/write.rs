@@ -64,12 +64,11 @@ impl Query {
     fn write_folder(&self, path: &Path, options: &WriteOptions) -> Result<()> {
         let writer = FolderWriter::new(self.columns(), options)?;
         let folder = StagedFolder::create(path, options.overwrite)?;
-        let target =
-            Folder { columns: self.columns().into(), options: options.clone(), staging: folder.staging().into() };
+        let target = Folder { columns: self.columns().into(), options: options.clone(), staging: folder.staging() };
         let files = self.written(&writer.keys(), &target)?;
         let mut files: Vec<Draft> = self.run(&files)?.try_collect()?;
         if files.is_empty() && options.partition_by.is_empty() {
-            files.push(writer.write_empty(folder.staging())?);
+            files.push(writer.write_empty(&target.staging)?);
         }
         folder.commit(&files)
     }

@@ -23,6 +23,7 @@ impl OutputFile {
     pub fn write(&mut self, query: &Query, otherwise: Format) -> Result<(), Failure> {
         let extension = self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let format = match extension.as_str() {
+            _ if rddql::is_url(&self.path) => None,
             _ if query.is_document() => Some(otherwise),
             "csv" => Some(Format::Csv),
             "json" => Some(Format::Json),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
-use rddql_expr::{Expr, Field, Result};
+use rddql_expr::{Expr, Field, Result, without_secrets};
 use rddql_formats::{Scan, ScanRequest};
 use rddql_rdd::{Broadcast, Step};
 use rddql_sql::plan;
@@ -25,7 +25,7 @@ impl Lowering<'_> {
         });
         let (key_filters, filters) = (key_filters.collect_vec(), scan.filters.clone());
 
-        let mut detail = format!("{} [{}]", scan.table, fields.iter().join(", "));
+        let mut detail = format!("{} [{}]", without_secrets(&scan.table), fields.iter().join(", "));
         if !filters.is_empty() {
             _ = write!(detail, " where {}", Expr::and(filters.clone()));
         }

@@ -14,6 +14,8 @@ use super::plain::Layout;
 use crate::ipc::columns_of;
 use crate::storage::{Source, StoredFile};
 
+const FOOTER_GUESS_BYTES: u64 = 64 << 10;
+
 pub(super) struct ParquetFile {
     pub stored: StoredFile,
     pub metadata: ArrowReaderMetadata,
@@ -88,6 +90,13 @@ impl ParquetFile {
         self.metadata.metadata().row_group(group).column(leaf.index)
     }
 
+    /// Where the chunks of a column's leaves lie in a row group.
+    pub fn bytes(&self, group: usize, column: usize) -> impl Iterator<Item = Range<u64>> {
+        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        let is_own = move |leaf: usize| self.metadata.parquet_schema().get_column_root_idx(leaf) == column;
+        chunks.filter(move |(leaf, _)| is_own(*leaf)).map(|(_, chunk)| bytes_of(chunk))
+    }
+
     /// A column of a row group, unless its type, codec or encodings call for the fallback.
     pub fn decodable(&self, group: usize, column: usize) -> Option<Chunk> {
         let leaf = self.leaves[column]?;
@@ -105,11 +114,8 @@ impl ParquetFile {
             Encoding::BIT_PACKED => !nullable || chunk.encodings().any(|other| other == Encoding::RLE),
             _ => false,
         };
-        // Some writers say 0 where there is no dictionary.
-        let start =
-            chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset()) as u64;
         chunk.encodings().all(is_known).then_some(Chunk {
-            bytes: start..start + chunk.compressed_size() as u64,
+            bytes: bytes_of(chunk),
             uncompressed_bytes: chunk.uncompressed_size() as usize,
             rows: self.rows(group),
             codec,
@@ -119,7 +125,14 @@ impl ParquetFile {
     }
 }
 
+fn bytes_of(chunk: &ColumnChunkMetaData) -> Range<u64> {
+    // Some writers say 0 where there is no dictionary.
+    let start = chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset()) as u64;
+    start..start + chunk.compressed_size() as u64
+}
+
 fn footer_bytes(source: &Source) -> Result<Vec<u8>> {
+    source.announce(source.len().saturating_sub(FOOTER_GUESS_BYTES)..source.len());
     let end = source.len().saturating_sub(8);
     let len = match source.bytes(end, (source.len() - end) as usize)?[..] {
         [a, b, c, d, b'P', b'A', b'R', b'1'] => u32::from_le_bytes([a, b, c, d]),

@@ -9,6 +9,7 @@ mod fallback;
 mod file;
 mod header;
 mod hybrid;
+mod indexes;
 pub(crate) mod interval;
 mod pages;
 mod plain;
@@ -97,7 +98,8 @@ impl Format for ParquetFiles {
         let mut splits: Vec<Box<dyn Split>> = Vec::new();
         for (group, scan, filters) in wanted {
             // Each piece may have to decompress the same huge pages, so more pieces than threads would lose time.
-            let pieces = (group.rows() / split_rows).clamp(1, threads);
+            // From a server, each would fetch them too.
+            let pieces = (group.rows() / split_rows).clamp(1, if group.file.stored.is_remote() { 1 } else { threads });
             let piece_rows = group.rows().div_ceil(pieces);
             for first in (0..group.rows()).step_by(piece_rows) {
                 let (file, rows) = (group.file.clone(), first..group.rows().min(first + piece_rows));
@@ -126,20 +128,21 @@ struct Rows {
 impl Split for Rows {
     fn read(&self) -> Result<Batches> {
         let (source, scan) = (self.file.stored.open()?, self.scan.scan());
-        let mut batches =
-            self.scan.run(self.rows.clone(), &self.filters, |column| -> Result<Box<dyn ColumnReader>> {
-                if let Some(chunk) = self.file.decodable(self.group, column) {
-                    return Ok(Box::new(reader::ChunkReader::new(source.clone(), chunk, scan.clone())));
-                }
-                scan.counters.add(Counter::FallbackChunks, 1);
-                Ok(Box::new(fallback::ArrowReader::new(
-                    source.clone(),
-                    &self.file,
-                    self.group,
-                    column,
-                    self.rows.clone(),
-                )?))
-            })?;
+        let group = RowGroup { file: &self.file, index: self.group };
+        let filters = self.filters.but_for(indexes::ruled_out(group, &source, &self.scan, &self.filters));
+        if filters.rows_from(self.rows.start).start >= self.rows.end {
+            return source.check().map(|()| Box::new(std::iter::empty()) as _);
+        }
+        let mut batches = self.scan.run(self.rows.clone(), &filters, |column| -> Result<Box<dyn ColumnReader>> {
+            if self.file.stored.is_remote() {
+                self.file.bytes(self.group, column).for_each(|chunk| source.announce(chunk));
+            }
+            if let Some(chunk) = self.file.decodable(self.group, column) {
+                return Ok(Box::new(reader::ChunkReader::new(source.clone(), chunk, scan.clone())));
+            }
+            scan.counters.add(Counter::FallbackChunks, 1);
+            Ok(Box::new(fallback::ArrowReader::new(source.clone(), &self.file, self.group, column, self.rows.clone())?))
+        })?;
         Ok(Box::new(std::iter::from_fn(move || {
             let batch = batches.next()?;
             Some(source.check().and(batch))

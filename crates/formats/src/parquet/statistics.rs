@@ -7,13 +7,16 @@ use parquet::basic::ColumnOrder;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use rddql_expr::{ColumnStatistics, Value};
 
-use super::file::ParquetFile;
+use super::file::{Leaf, ParquetFile};
 use super::plain::Layout;
 
 pub(super) fn of_chunk(file: &ParquetFile, group: usize, column: usize) -> ColumnStatistics {
     let Some(leaf) = file.leaves[column] else { return ColumnStatistics::default() };
-    let chunk = file.chunk(group, leaf);
-    let stored = chunk.statistics();
+    known(file, leaf, file.chunk(group, leaf).statistics())
+}
+
+/// What the statistics of a chunk or a page are good for.
+pub(super) fn known(file: &ParquetFile, leaf: Leaf, stored: Option<&Statistics>) -> ColumnStatistics {
     let is_ordered = file.metadata.metadata().file_metadata().column_order(leaf.index) != ColumnOrder::UNKNOWN;
     let (min, max) = match (stored, leaf.layout) {
         (Some(stored), Some(layout)) if is_ordered => bounds(stored, layout),
@@ -23,7 +26,7 @@ pub(super) fn of_chunk(file: &ParquetFile, group: usize, column: usize) -> Colum
         (Some(min), Some(max)) if min.compare(&max).is_gt() => (None, None),
         sound => sound,
     };
-    let is_required = chunk.column_descr().max_def_level() == 0;
+    let is_required = file.metadata.parquet_schema().columns()[leaf.index].max_def_level() == 0;
     let nulls = if is_required { Some(0) } else { stored.and_then(Statistics::null_count_opt) };
     ColumnStatistics { min, max, nulls, distinct: None }
 }

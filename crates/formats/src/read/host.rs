@@ -1,4 +1,4 @@
-//! This crate starts no threads, so it borrows them to open many files at once.
+//! This crate borrows the threads on which it opens many files at once.
 
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};

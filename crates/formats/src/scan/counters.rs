@@ -17,6 +17,8 @@ macro_rules! counters {
 counters! {
     FilesPruned => "files pruned",
     PartsPruned => "row groups pruned",
+    PartsBloomFiltered => "row groups pruned by Bloom filters",
+    PagesPruned => "pages pruned",
     FiltersProved => "filters proved by statistics",
     RowsScanned => "rows scanned",
     RowsFiltered => "rows dropped by filters",

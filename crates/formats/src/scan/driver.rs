@@ -9,7 +9,7 @@ use arrow::buffer::BooleanBuffer;
 use rddql_expr::{BATCH_ROWS, Batch, Column, Ints, KeyFilter, Predicate, Result, simd};
 
 use super::steps::Test;
-use super::{ColumnReader, Counter, Scan, Selection};
+use super::{ColumnReader, Counter, Scan, Selection, Undecided};
 
 /// The most rows in a window. Windows grow as filters reject more, so that each still yields about a batch.
 const MAX_WINDOW: usize = 8 * BATCH_ROWS;
@@ -20,6 +20,7 @@ pub(super) struct Driver {
     scan: Arc<Scan>,
     /// The rows that are left.
     rows: Range<usize>,
+    undecided: Undecided,
     /// Dictionaries of up to this many entries count as small.
     small_dictionary: usize,
     /// For each column of the request, unless nothing reads it.
@@ -55,10 +56,10 @@ impl Driver {
     pub fn new(
         scan: Arc<Scan>,
         rows: Range<usize>,
-        steps: &[usize],
+        undecided: Undecided,
         mut open: impl FnMut(usize) -> Result<Box<dyn ColumnReader>>,
     ) -> Result<Self> {
-        let request = &scan.request;
+        let (request, steps) = (&scan.request, &undecided.steps);
         let mut readers: Vec<_> = request.columns.iter().map(|_| None).collect();
         for &column in steps.iter().flat_map(|&step| &scan.steps[step].columns).chain(&request.output) {
             if readers[column].is_none() {
@@ -79,7 +80,7 @@ impl Driver {
         };
         let filters = steps.iter().map(filter).collect::<Result<_>>()?;
         let small_dictionary = (rows.len() / ROWS_PER_ENTRY).min(MAX_WINDOW);
-        Ok(Self { scan, rows, small_dictionary, readers, filters, window: BATCH_ROWS, fresh: true })
+        Ok(Self { scan, rows, undecided, small_dictionary, readers, filters, window: BATCH_ROWS, fresh: true })
     }
 
     /// A driver for a batch that has the request's columns. It keeps the filters of the one for the batch before.
@@ -87,15 +88,14 @@ impl Driver {
         let rows = 0..batch.len();
         let readers = batch.columns().iter().map(|column| Some(Box::new(column.clone()) as _)).collect();
         let first = || {
-            let steps: Vec<usize> = (0..scan.steps.len()).collect();
-            Self::new(scan.clone(), rows.clone(), &steps, |_| Ok(Box::new(batch.columns()[0].clone())))
+            let all = Undecided::of(0..scan.steps.len());
+            Self::new(scan.clone(), rows.clone(), all, |_| Ok(Box::new(batch.columns()[0].clone())))
         };
         Ok(Self { readers, rows: rows.clone(), ..earlier.map_or_else(first, Ok)? })
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        while !self.rows.is_empty() {
-            let mut window = self.next_window()?;
+        while let Some(mut window) = self.next_window()? {
             self.filter(&mut window)?;
             let (scanned, kept) = (window.selection.window(), window.selection.len());
             self.scan.counters.add(Counter::RowsScanned, scanned);
@@ -111,16 +111,20 @@ impl Driver {
         Ok(None)
     }
 
-    fn next_window(&mut self) -> Result<Window> {
-        let (first, mut end) = (self.rows.start, self.rows.end);
+    fn next_window(&mut self) -> Result<Option<Window>> {
+        let open = self.undecided.rows_from(self.rows.start);
+        let (first, mut end) = (open.start, open.end.min(self.rows.end));
+        if first >= end {
+            return Ok(None);
+        }
         for reader in self.readers.iter_mut().flatten() {
             end = end.min(reader.boundary(first)?);
         }
         // Windows of equal size leave no sliver before the boundary.
         let windows = (end - first).div_ceil(self.window);
         let len = (end - first).div_ceil(windows).next_multiple_of(64).min(end - first);
-        self.rows.start += len;
-        Ok(Window { first, selection: Selection::all(len), columns: vec![None; self.readers.len()] })
+        self.rows.start = first + len;
+        Ok(Some(Window { first, selection: Selection::all(len), columns: vec![None; self.readers.len()] }))
     }
 
     /// Narrows the window's selection to the rows that pass.

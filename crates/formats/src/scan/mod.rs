@@ -12,9 +12,10 @@ use std::sync::Arc;
 
 pub(crate) use counters::{Counter, Counters};
 use driver::Driver;
+use itertools::Itertools;
 use rddql_expr::{Batch, Column, ColumnStatistics, Expr, Field, KeyFilter, Result, Value};
 pub(crate) use selection::Selection;
-use steps::Step;
+use steps::{Step, Test};
 
 use crate::Batches;
 
@@ -63,9 +64,56 @@ impl ColumnReader for Column {
     }
 }
 
-/// The filters that statistics could not settle for some rows, as positions in [`Scan::steps`].
+/// What statistics could not settle about some rows.
 #[derive(Clone)]
-pub(crate) struct Undecided(Vec<usize>);
+pub(crate) struct Undecided {
+    /// The filters that are left, as positions in [`Scan::steps`].
+    steps: Vec<usize>,
+    /// The rows that are known to fail. The ranges are in order, and apart.
+    ruled_out: Vec<Range<usize>>,
+}
+
+impl Undecided {
+    fn of(steps: impl IntoIterator<Item = usize>) -> Self {
+        Self { steps: steps.into_iter().collect(), ruled_out: Vec::new() }
+    }
+
+    /// The same filters, for all rows but these.
+    pub fn but_for(&self, rows: Vec<Range<usize>>) -> Self {
+        let joined = |a: Range<usize>, b: Range<usize>| {
+            if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) }
+        };
+        let ruled_out = rows.into_iter().sorted_by_key(|rows| rows.start).coalesce(joined).collect();
+        Self { steps: self.steps.clone(), ruled_out }
+    }
+
+    /// The first run of rows from `row` on that may pass.
+    pub fn rows_from(&self, row: usize) -> Range<usize> {
+        let next = self.ruled_out.partition_point(|rows| rows.start <= row);
+        let start = self.ruled_out[..next].last().map_or(row, |rows| rows.end.max(row));
+        start..self.ruled_out.get(next).map_or(usize::MAX, |rows| rows.start)
+    }
+}
+
+/// A filter that reads only one column.
+pub(crate) struct ColumnFilter<'a> {
+    /// Its position in the table.
+    pub column: usize,
+    field: &'a Field,
+    step: &'a Step,
+}
+
+impl ColumnFilter<'_> {
+    /// Whether no row passes where the column has these statistics.
+    pub fn rules_out(&self, statistics: ColumnStatistics) -> bool {
+        self.step.decide(&[(self.field, statistics)]) == Some(false)
+    }
+
+    /// The values that can pass, if the filter names them.
+    pub fn accepted_values(&self) -> Option<Vec<&Value>> {
+        if let Test::Condition(condition) = &self.step.test { prune::accepted_values(condition) } else { None }
+    }
+}
 
 impl Scan {
     pub fn new(request: ScanRequest) -> Self {
@@ -79,7 +127,7 @@ impl Scan {
 
     /// The rows that pass of a batch that has all the table's columns.
     pub fn over(self: &Arc<Self>, batch: Batch) -> Result<Batches> {
-        self.run(0..batch.len(), &Undecided((0..self.steps.len()).collect()), |column| {
+        self.run(0..batch.len(), &Undecided::of(0..self.steps.len()), |column| {
             Ok(Box::new(batch.columns()[column].clone()))
         })
     }
@@ -130,7 +178,14 @@ impl Scan {
                 None => undecided.push(index),
             }
         }
-        Some(Undecided(undecided))
+        Some(Undecided::of(undecided))
+    }
+
+    pub(crate) fn column_filters(&self, filters: &Undecided) -> impl Iterator<Item = ColumnFilter<'_>> {
+        filters.steps.iter().map(|&step| &self.steps[step]).filter_map(|step| {
+            let (field, column) = &self.request.columns[*step.columns.iter().exactly_one().ok()?];
+            Some(ColumnFilter { column: *column, field, step })
+        })
     }
 
     /// Scans `rows`, opening a reader for each table column that turns out to be needed.
@@ -140,6 +195,6 @@ impl Scan {
         filters: &Undecided,
         open: impl FnMut(usize) -> Result<Box<dyn ColumnReader>>,
     ) -> Result<Batches> {
-        Ok(Box::new(coalesce::Coalesced::new(Driver::new(self.clone(), rows, &filters.0, open)?)))
+        Ok(Box::new(coalesce::Coalesced::new(Driver::new(self.clone(), rows, filters.clone(), open)?)))
     }
 }

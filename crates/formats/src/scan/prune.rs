@@ -20,6 +20,23 @@ pub(super) fn may_hold_keys(keys: &KeyFilter, column: &ColumnStatistics) -> bool
     keys.overlaps(bound(&column.min).unwrap_or(i64::MIN), bound(&column.max).unwrap_or(i64::MAX))
 }
 
+/// The only values with which a condition on one column can be true, if it lists them.
+pub(super) fn accepted_values(condition: &Expr) -> Option<Vec<&Value>> {
+    let is_column = |operand: &Expr| matches!(operand.without_widening(), Expr::Column(_));
+    match condition {
+        Expr::And(all) => all.iter().find_map(accepted_values),
+        Expr::Or(all) => all.iter().map(accepted_values).collect::<Option<Vec<_>>>().map(|all| all.concat()),
+        Expr::InList(input, list) if is_column(input) => Some(list.iter().collect()),
+        Expr::Compare(Comparison::Eq, left, right) => match (&**left, &**right) {
+            (column, Expr::Literal(value, _)) | (Expr::Literal(value, _), column) if is_column(column) => {
+                Some(vec![value])
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
 /// The results that a condition may have. It is always safe to allow one more.
 #[derive(Clone, Copy)]
 struct Outcomes {

@@ -4,24 +4,30 @@
 use std::fmt::Display;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use object_store::ObjectMeta;
 use rddql_expr::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::refused;
+use super::remote::{Download, Remote};
 
 /// The path that stands for standard input.
 pub(crate) const STDIN: &str = "-";
+pub(super) const CHANGED: &str = "it changed during the query";
 
 /// A file as it was when it was listed. It is not kept open, as a table may have more files than a process may.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredFile {
     pub path: PathBuf,
     pub version: Version,
+    /// Where it is fetched from. Unlike the path, this may hold a signature.
+    url: Option<String>,
     /// All that a pipe gave.
     #[serde(skip)]
     pub spool: Option<Arc<File>>,
@@ -31,15 +37,16 @@ pub(crate) struct StoredFile {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Version {
     pub len: u64,
-    pub(super) stamp: Stamp,
+    stamp: Stamp,
     /// Other machines may number their files differently.
     #[serde(skip)]
     inode: Option<u64>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) enum Stamp {
+enum Stamp {
     Modified(i64, i64),
+    Tag(String),
 }
 
 impl Version {
@@ -51,7 +58,17 @@ impl Version {
         }
     }
 
-    fn is_still(&self, now: &Self) -> bool {
+    pub(super) fn of_object(object: &ObjectMeta) -> Self {
+        // Some servers quote a tag in one answer and not in another.
+        let tag = object.e_tag.as_ref().map(|tag| Stamp::Tag(tag.trim_matches('"').into()));
+        Self {
+            len: object.size,
+            stamp: tag.unwrap_or(Stamp::Modified(object.last_modified.timestamp(), 0)),
+            inode: None,
+        }
+    }
+
+    pub(super) fn is_still(&self, now: &Self) -> bool {
         self.len == now.len && self.stamp == now.stamp && (self.inode.is_none() || self.inode == now.inode)
     }
 }
@@ -63,26 +80,50 @@ impl StoredFile {
         if path.as_os_str() == STDIN || path.as_os_str() == "/dev/stdin" {
             let mut spooled = SPOOLED_STDIN.lock().expect("nothing panics with the lock");
             if spooled.is_none() {
-                *spooled = Some(Self::spooled("stdin".into(), io::stdin().lock(), temp_dir)?);
+                let copy = |spool: &mut File| io::copy(&mut io::stdin().lock(), spool).map(drop);
+                *spooled = Some(Self::spooled("stdin".into(), temp_dir, copy)?);
             }
             return Ok(spooled.clone().expect("it has been spooled"));
         }
         match fs::metadata(&path).map_err(refused(&path))? {
-            metadata if metadata.is_file() => Ok(Self { path, version: Version::of(&metadata), spool: None }),
-            _ => Self::spooled(path.clone(), File::open(&path).map_err(refused(&path))?, temp_dir),
+            found if found.is_file() => Ok(Self { path, version: Version::of(&found), url: None, spool: None }),
+            _ => Self::spooled(path.clone(), temp_dir, |spool| io::copy(&mut File::open(&path)?, spool).map(drop)),
         }
     }
 
-    fn spooled(path: PathBuf, mut input: impl Read, temp_dir: &Path) -> Result<Self> {
+    pub(super) fn remote(path: PathBuf, url: String, version: Version) -> Self {
+        Self { path, version, url: Some(url), spool: None }
+    }
+
+    pub(super) fn spooled(
+        path: PathBuf,
+        temp_dir: &Path,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<Self> {
         let mut spool = tempfile::tempfile_in(temp_dir).map_err(refused(temp_dir))?;
-        let metadata = io::copy(&mut input, &mut spool).and_then(|_| spool.metadata()).map_err(refused(&path))?;
-        Ok(Self { path, version: Version::of(&metadata), spool: Some(spool.into()) })
+        let metadata = fill(&mut spool).and_then(|()| spool.metadata()).map_err(refused(&path))?;
+        Ok(Self { path, version: Version::of(&metadata), url: None, spool: Some(spool.into()) })
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.url.is_some()
+    }
+
+    /// The file for a process with another working folder, unless only this process can read it.
+    pub fn portable(&self) -> Option<Self> {
+        let path = if self.is_remote() { self.path.clone() } else { std::path::absolute(&self.path).ok()? };
+        self.spool.is_none().then(|| Self { path, ..self.clone() })
     }
 
     /// Fails if the file is no longer the one that was listed.
     pub fn open(&self) -> Result<Source> {
-        let file = self.spool.clone().map_or_else(|| File::open(&self.path).map(Arc::new), Ok);
-        let source = Source(Arc::new(Open { file: file.map_err(refused(&self.path))?, stored: self.clone() }));
+        let remote = self.url.as_ref().map(|url| Remote::at(url.as_ref())).transpose()?.flatten();
+        let medium = match (remote, &self.spool) {
+            (Some(object), _) => Medium::Remote(Download::new(object, self.version.clone())),
+            (None, Some(spool)) => Medium::Local(spool.clone()),
+            (None, None) => Medium::Local(File::open(&self.path).map_err(refused(&self.path))?.into()),
+        };
+        let source = Source(Arc::new(Open { medium, stored: self.clone() }));
         source.check().map(|()| source)
     }
 }
@@ -93,7 +134,12 @@ pub(crate) struct Source(Arc<Open>);
 
 struct Open {
     stored: StoredFile,
-    file: Arc<File>,
+    medium: Medium,
+}
+
+enum Medium {
+    Local(Arc<File>),
+    Remote(Download),
 }
 
 impl Source {
@@ -103,8 +149,17 @@ impl Source {
 
     /// Fails if the file has changed. Checking after each read keeps rows of a newer file from ever being given.
     pub fn check(&self) -> Result<()> {
-        let version = Version::of(&self.0.file.metadata().map_err(|error| self.blame(error))?);
-        if self.0.stored.version.is_still(&version) { Ok(()) } else { Err(self.reject("it changed during the query")) }
+        // A download checks each answer.
+        let Medium::Local(file) = &self.0.medium else { return Ok(()) };
+        let version = Version::of(&file.metadata().map_err(|error| self.blame(error))?);
+        if self.0.stored.version.is_still(&version) { Ok(()) } else { Err(self.reject(CHANGED)) }
+    }
+
+    /// Says that these bytes will be read from front to back, so that a server can begin to send them.
+    pub fn announce(&self, bytes: Range<u64>) {
+        if let Medium::Remote(download) = &self.0.medium {
+            download.announce(bytes);
+        }
     }
 
     /// Appends `len` bytes from `offset` to `buffer`, without zeroing it first.
@@ -117,10 +172,16 @@ impl Source {
         let (start, end) = (buffer.len(), buffer.len() + len);
         while buffer.len() < end {
             let (at, missing) = (offset + (buffer.len() - start) as u64, end - buffer.len());
+            let file = match &self.0.medium {
+                Medium::Local(file) => file,
+                Medium::Remote(download) => {
+                    buffer.extend_from_slice(&download.bytes_at(at, missing)?);
+                    continue;
+                }
+            };
             let room = &mut buffer.spare_capacity_mut()[..missing];
-            let read = rustix::io::retry_on_intr(|| {
-                rustix::io::pread(&self.0.file, &mut *room, at).map(|(read, _)| read.len())
-            })?;
+            let read =
+                rustix::io::retry_on_intr(|| rustix::io::pread(file, &mut *room, at).map(|(read, _)| read.len()))?;
             if read == 0 {
                 return Err(too_short());
             }
@@ -170,7 +231,10 @@ pub(crate) struct Cursor {
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = rustix::io::pread(&self.source.0.file, buffer, self.offset)?;
+        let read = match &self.source.0.medium {
+            Medium::Local(file) => rustix::io::pread(file, buffer, self.offset)?,
+            Medium::Remote(download) => download.bytes_at(self.offset, buffer.len())?.as_ref().read(buffer)?,
+        };
         self.offset += read as u64;
         Ok(read)
     }

@@ -9,6 +9,7 @@ use rddql_expr::Result;
 use tempfile::NamedTempFile;
 
 use super::refused;
+use super::remote::{Remote, Upload, is_url};
 
 pub(super) const STAGING_PREFIX: &str = ".rddql-";
 
@@ -25,11 +26,15 @@ enum Sink {
     },
     /// A pipe or a device, which a rename would destroy, or a file in a folder that is itself staged.
     Direct(File),
+    Remote(Upload),
 }
 
 impl StagedFile {
     /// Begins a file that will take the place of any at `path`.
     pub fn create(path: &Path) -> Result<Self> {
+        if let Some(object) = Remote::at(path)? {
+            return Ok(Self { path: object.path(), sink: Sink::Remote(Upload::to(object)?) });
+        }
         let sink = || match fs::metadata(path).ok() {
             Some(existing) if !existing.is_file() => File::options().write(true).open(path).map(Sink::Direct),
             Some(existing) => {
@@ -52,27 +57,41 @@ impl StagedFile {
 
     /// Begins a file with a new name in the staging area of a [`StagedFolder`](super::StagedFolder).
     pub(crate) fn within(staging: &Path) -> Result<Self> {
+        if is_url(staging) {
+            return Self::create(&staging.join(unique_name()));
+        }
         let (file, path) = draft_in(staging, 0o666).and_then(|draft| Ok(draft.keep()?)).map_err(refused(staging))?;
         Ok(Self { path, sink: Sink::Direct(file) })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let file = match &mut self.sink {
-            Sink::Beside { draft, .. } => draft.as_file_mut(),
-            Sink::Direct(file) => file,
+        let written = match &mut self.sink {
+            Sink::Beside { draft, .. } => draft.as_file_mut().write_all(bytes),
+            Sink::Direct(file) => file.write_all(bytes),
+            Sink::Remote(upload) => upload.write(bytes),
         };
-        file.write_all(bytes).map_err(refused(&self.path))
+        written.map_err(refused(&self.path))
     }
 
     /// Makes the file appear, and gives its path.
     pub fn commit(self) -> Result<PathBuf> {
-        if let Sink::Beside { draft, target } = self.sink {
-            // The old rows must not be gone before the new ones would outlast a power cut.
-            let synced = if target.exists() { draft.as_file().sync_data() } else { Ok(()) };
-            synced.and_then(|()| Ok(draft.persist(target)?)).map_err(refused(&self.path))?;
-        }
+        let committed = match self.sink {
+            Sink::Beside { draft, target } => {
+                // The old rows must not be gone before the new ones would outlast a power cut.
+                let synced = if target.exists() { draft.as_file().sync_data() } else { Ok(()) };
+                synced.and_then(|()| Ok(draft.persist(target).map(drop)?))
+            }
+            Sink::Direct(_) => Ok(()),
+            Sink::Remote(mut upload) => upload.finish(),
+        };
+        committed.map_err(refused(&self.path))?;
         Ok(self.path)
     }
+}
+
+/// A name that no other process picks.
+pub(super) fn unique_name() -> String {
+    format!("{:016x}", fastrand::u64(..) ^ u64::from(std::process::id()))
 }
 
 fn draft_in(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {

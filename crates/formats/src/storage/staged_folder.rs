@@ -3,6 +3,7 @@
 //! Tasks write drafts into a hidden folder beside it. The commit lays out the drafts of the attempts that succeeded,
 //! links in whatever the old folder holds besides data files, and swaps the two folders in one step.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::refused;
+use super::remote::{Remote, StagedPrefix};
 use super::staged_file::STAGING_PREFIX;
 use crate::listing::refuse_managed_table;
 use crate::names::{FileFormat, is_hidden};
@@ -26,21 +28,53 @@ pub struct Draft {
 }
 
 impl Draft {
-    fn name(&self, number: usize) -> PathBuf {
-        self.folder.join(format!("part-{number:05}.{}", self.extension))
+    pub(super) fn name(&self, id: impl Display) -> PathBuf {
+        self.folder.join(format!("part-{id}.{}", self.extension))
     }
 }
 
 /// A folder that is being written. Dropping it leaves what was there before.
-pub struct StagedFolder {
-    target: PathBuf,
-    overwrite: bool,
-    staging: TempDir,
+pub struct StagedFolder(Place);
+
+enum Place {
+    Local(LocalFolder),
+    Remote(StagedPrefix),
 }
 
 impl StagedFolder {
     /// Begins a folder at `path`, where there must be nothing yet unless `overwrite` is set.
     pub fn create(path: &Path, overwrite: bool) -> Result<Self> {
+        Ok(Self(match Remote::at(path)? {
+            Some(target) => Place::Remote(StagedPrefix::create(target, overwrite)?),
+            None => Place::Local(LocalFolder::create(path, overwrite)?),
+        }))
+    }
+
+    /// Where tasks write their drafts.
+    pub fn staging(&self) -> PathBuf {
+        match &self.0 {
+            Place::Local(folder) => folder.staging.path().into(),
+            Place::Remote(prefix) => prefix.staging(),
+        }
+    }
+
+    /// Makes the folder appear with these files, which are numbered in their order.
+    pub fn commit(self, drafts: &[Draft]) -> Result<()> {
+        match &self.0 {
+            Place::Local(folder) => folder.swap_in(drafts).map_err(refused(&folder.target)),
+            Place::Remote(prefix) => prefix.commit(drafts),
+        }
+    }
+}
+
+struct LocalFolder {
+    target: PathBuf,
+    overwrite: bool,
+    staging: TempDir,
+}
+
+impl LocalFolder {
+    fn create(path: &Path, overwrite: bool) -> Result<Self> {
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(refused(path))?;
         if target.exists() {
             if fs::read_dir(&target).map_err(refused(path))?.next().is_some() && !overwrite {
@@ -56,25 +90,15 @@ impl StagedFolder {
         Ok(Self { staging: staging.map_err(refused(parent))?, target, overwrite })
     }
 
-    /// Where tasks write their drafts.
-    pub fn staging(&self) -> &Path {
-        self.staging.path()
-    }
-
-    /// Makes the folder appear with these files, which are numbered in their order.
-    pub fn commit(self, drafts: &[Draft]) -> Result<()> {
-        self.swap_in(drafts).map_err(refused(&self.target))
-    }
-
     fn swap_in(&self, drafts: &[Draft]) -> io::Result<()> {
-        let (new, replaces) = (self.staging().join("new"), self.overwrite && self.target.exists());
+        let (new, replaces) = (self.staging.path().join("new"), self.overwrite && self.target.exists());
         fs::create_dir(&new)?;
         for (number, draft) in drafts.iter().enumerate() {
             if replaces {
                 fs::File::open(&draft.staged)?.sync_data()?;
             }
             fs::create_dir_all(new.join(&draft.folder))?;
-            fs::rename(&draft.staged, new.join(draft.name(number)))?;
+            fs::rename(&draft.staged, new.join(draft.name(format_args!("{number:05}"))))?;
         }
         if let Ok(existing) = fs::metadata(&self.target) {
             fs::set_permissions(&new, existing.permissions())?;
@@ -86,7 +110,7 @@ impl StagedFolder {
         match rustix::fs::renameat_with(CWD, &new, CWD, &self.target, RenameFlags::EXCHANGE) {
             // Network file systems cannot swap. For a moment, the old folder is then only in the staging area.
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-                let old = self.staging().join("old");
+                let old = self.staging.path().join("old");
                 fs::rename(&self.target, &old)?;
                 fs::rename(&new, &self.target).inspect_err(|_| _ = fs::rename(&old, &self.target))
             }
@@ -95,7 +119,7 @@ impl StagedFolder {
     }
 }
 
-fn not_empty(folder: &Path) -> Error {
+pub(super) fn not_empty(folder: &Path) -> Error {
     Error::invalid(format_args!(
         "the folder {} is not empty: add OVERWRITE to replace its data files",
         folder.display()

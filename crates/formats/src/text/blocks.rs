@@ -124,6 +124,9 @@ impl TextFile {
             std::io::copy(&mut text.by_ref().take(range.start), &mut std::io::sink()).map(|_| text)
         });
         let unwrapped = unwrapped.transpose().map_err(|error| source.blame(error))?;
+        if self.is_seekable() && range.end <= source.len() {
+            source.announce(range.clone());
+        }
         let end = if self.is_seekable() { range.end.min(source.len()) } else { range.end };
         let (file, offset) = (self.clone(), range.start);
         Ok(Blocks { file, source, unwrapped, left: Vec::new(), offset, end, size, is_spent: false, counts_lines: true })

@@ -11,6 +11,9 @@ use super::{Document, Encoder, Encoding, Piece, WriteOptions, encoding};
 use crate::partition::folder_name;
 use crate::storage::{Draft, StagedFile};
 
+/// S3 copies no object over 5 GiB, and a commit there copies each file.
+const MAX_FILE_BYTES: usize = 4 << 30;
+
 /// Writes the files of one partition of a result. Rows with equal keys should be next to each other.
 pub struct FolderWriter {
     encoding: Arc<dyn Encoding>,
@@ -26,6 +29,7 @@ struct OpenFile {
     encoder: Box<dyn Encoder>,
     document: Box<dyn Document>,
     file: StagedFile,
+    bytes: usize,
 }
 
 impl FolderWriter {
@@ -64,7 +68,7 @@ impl FolderWriter {
         let (mut drafts, mut current) = (Vec::new(), None::<OpenFile>);
         for batch in batches {
             for (folder, rows) in self.runs(&batch?)? {
-                if let Some(complete) = current.take_if(|open| open.folder != folder) {
+                if let Some(complete) = current.take_if(|open| open.folder != folder || open.bytes > MAX_FILE_BYTES) {
                     drafts.push(self.close(complete)?);
                 }
                 let open = match &mut current {
@@ -99,7 +103,7 @@ impl FolderWriter {
 
     fn open(&self, folder: PathBuf, staging: &Path, memory: usize) -> Result<OpenFile> {
         let (encoder, document) = (self.encoding.clone().encoder(memory), self.encoding.clone().document()?);
-        Ok(OpenFile { folder, encoder, document, file: StagedFile::within(staging)? })
+        Ok(OpenFile { folder, encoder, document, file: StagedFile::within(staging)?, bytes: 0 })
     }
 
     fn close(&self, mut open: OpenFile) -> Result<Draft> {
@@ -112,6 +116,10 @@ impl FolderWriter {
 
 impl OpenFile {
     fn append(&mut self, pieces: Vec<Piece>) -> Result<()> {
-        pieces.into_iter().try_for_each(|piece| self.file.write(&self.document.append(piece)?))
+        pieces.into_iter().try_for_each(|piece| {
+            let bytes = self.document.append(piece)?;
+            self.bytes += bytes.len();
+            self.file.write(&bytes)
+        })
     }
 }

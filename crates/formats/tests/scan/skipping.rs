@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int64Array, StringArray};
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
+use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
 use rddql_expr::Comparison::{Eq, Gt, GtEq, Lt, NotEq};
 use rddql_expr::{BATCH_ROWS, Column, Expr, Value};
 
@@ -15,6 +16,10 @@ fn scattered(rows: i64, distinct: i64) -> ArrayRef {
 
 fn texts(rows: usize, distinct: usize) -> ArrayRef {
     Arc::new(StringArray::from_iter_values((0..rows).map(|row| format!("text number {}", row % distinct))))
+}
+
+fn pages_of(rows: usize) -> WriterPropertiesBuilder {
+    groups_of(10_000).set_write_batch_size(rows).set_data_page_row_count_limit(rows)
 }
 
 #[test]
@@ -49,13 +54,44 @@ fn statistics_allow_for_nan_and_null() {
 #[test]
 fn pages_and_dictionaries_that_no_row_needs_are_not_read() {
     let columns = [ints((0..10_000).map(|row| 2 * row)), texts(10_000, 10)];
-    let file = write(&columns, groups_of(10_000).set_write_batch_size(1000).set_data_page_row_count_limit(1000));
+    let file = write(&columns, pages_of(1000).set_statistics_enabled(EnabledStatistics::Chunk));
     let counts = |value| {
         let scanned = Query::of(&file.table).compare(0, Eq, value).run();
         (scanned.len(), ["pages read", "pages skipped", "dictionaries read"].map(|counter| scanned.count(counter)))
     };
     assert_eq!(counts(7000), (1, [11, 9, 2]));
     assert_eq!(counts(7001), (0, [10, 10, 1]));
+}
+
+#[test]
+fn the_page_index_prunes_pages() {
+    let names = StringArray::from_iter((0..10_000).map(|row| (row % 7 > 0).then(|| format!("{:05}", 9999 - row))));
+    let flags = BooleanArray::from_iter((0..10_000).map(|row| Some(row % 3 == 0)));
+    let file = write(&[ints(0..10_000), Arc::new(names), Arc::new(flags)], pages_of(1000));
+    let (query, all) = (Query::of(&file.table), file.reference());
+    let scanned = query.clone().compare(0, GtEq, 2500).filter(query.comparison(1, Gt, "05000".into())).run();
+    assert!(scanned.rows().iter().eq(all[2500..4999].iter().filter(|row| !row[1].is_null())));
+    assert_eq!((scanned.count("pages pruned"), scanned.count("rows scanned")), (7, 3000));
+
+    let scanned = query.clone().keys(0, [5, 7990]).run();
+    assert_eq!((scanned.rows(), scanned.count("rows scanned")), (vec![all[5].clone(), all[7990].clone()], 2000));
+    assert_eq!(query.clone().filter(query.column(1).null_test()).run().len(), 1429);
+}
+
+#[test]
+fn bloom_filters_prune_row_groups() {
+    let scattered = (0..10_000).map(|row| row * 7919 % 10_000);
+    let names = Arc::new(StringArray::from_iter_values(scattered.clone().map(|key| format!("key {key}"))));
+    let file = write(&[ints(scattered), names], groups_of(1000).set_bloom_filter_fpp(1e-6));
+    let query = Query::of(&file.table);
+    let found = |condition| {
+        let scanned = query.clone().filter(condition).run();
+        (scanned.len(), scanned.count("row groups pruned by Bloom filters"))
+    };
+    let listed = Expr::InList(Box::new(query.column(0)), [Value::Int(4000), Value::Int(5000)].into());
+    assert_eq!(found(query.comparison(0, Eq, Value::Int(5000))), (1, 9));
+    assert_eq!(found(query.comparison(1, Eq, "key 5000".into())), (1, 9));
+    assert_eq!((found(listed.clone()), found(listed.negated())), ((2, 8), (9998, 0)));
 }
 
 #[test]

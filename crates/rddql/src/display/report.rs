@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::io::ErrorKind;
 use std::path::Path;
 
-use rddql_expr::{Error, Position, Span, closest};
+use rddql_expr::{Error, Position, Span, closest, with_secrets_masked};
 use unicode_width::UnicodeWidthStr;
 
 use super::printable;
@@ -89,7 +89,7 @@ fn find(sql: &str, text: &str) -> Option<Span> {
 }
 
 fn quote(origin: &str, sql: &str, first_line: usize, Span { start, end }: Span) -> Option<String> {
-    let line = Vec::from_iter(sql.lines().nth(start.line.checked_sub(1)?)?.chars());
+    let line = Vec::from_iter(with_secrets_masked(sql.lines().nth(start.line.checked_sub(1)?)?).chars());
     let first = start.column.saturating_sub(1).min(line.len());
     let last = if end.line == start.line { end.column.saturating_sub(1) } else { line.len() };
     let last = last.clamp(first, line.len().min(first + 2 * CONTEXT_CHARS));

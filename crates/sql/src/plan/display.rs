@@ -83,7 +83,8 @@ fn named(columns: &[(Field, impl Display)]) -> String {
 
 impl Display for Scan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "Scan {} [{}]", self.table, self.columns.iter().map(|(field, _)| field).format(", "))?;
+        let columns = self.columns.iter().map(|(field, _)| field).format(", ");
+        write!(f, "Scan {} [{columns}]", rddql_expr::without_secrets(&self.table))?;
         if self.filters.is_empty() { Ok(()) } else { write!(f, " where {}", Expr::and(self.filters.clone())) }
     }
 }
