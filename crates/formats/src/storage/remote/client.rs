@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use itertools::Itertools;
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::http::HttpBuilder;
-use object_store::{ClientConfigKey, ClientOptions, ObjectStore, RetryConfig};
+use object_store::{ClientOptions, ObjectStore, RetryConfig};
 use tokio::runtime::{Handle, Runtime};
 
 use super::failure::explained;
@@ -53,13 +53,25 @@ pub(super) fn wait<F: Future>(future: F) -> F::Output {
 
 pub(super) fn bucket(name: &str) -> io::Result<Arc<dyn ObjectStore>> {
     client(name, || {
-        let builder = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retries());
-        let endpoints = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
-        let endpoint = endpoints.iter().find_map(|key| builder.get_config_value(key));
-        let is_plain = endpoint.is_some_and(|endpoint| endpoint.starts_with("http://"));
-        let allowed = AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp);
-        Ok(Arc::new(builder.with_config(allowed, is_plain.to_string()).build()?))
+        let mut builder = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retries());
+        if !has_credentials(&builder) {
+            builder = builder.with_skip_signature(true);
+        }
+        let endpoint = [Key::S3Endpoint, Key::Endpoint].iter().find_map(|key| builder.get_config_value(key));
+        Ok(Arc::new(builder.with_allow_http(endpoint.is_some_and(|it| it.starts_with("http://"))).build()?))
     })
+}
+
+/// Left to itself, the library would ask the cloud's metadata address from any machine. That has to be asked for.
+fn has_credentials(builder: &AmazonS3Builder) -> bool {
+    let ways: [&[Key]; _] = [
+        &[Key::AccessKeyId],
+        &[Key::WebIdentityTokenFile, Key::RoleArn],
+        &[Key::ContainerCredentialsRelativeUri],
+        &[Key::ContainerCredentialsFullUri, Key::ContainerAuthorizationTokenFile],
+    ];
+    ways.iter().any(|keys| keys.iter().all(|key| builder.get_config_value(key).is_some()))
+        || std::env::var("AWS_EC2_METADATA_DISABLED").is_ok_and(|value| value.eq_ignore_ascii_case("false"))
 }
 
 pub(super) fn web(url: &str) -> io::Result<Arc<dyn ObjectStore>> {

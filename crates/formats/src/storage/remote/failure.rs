@@ -5,26 +5,17 @@ use std::io::{self, ErrorKind};
 
 use rddql_expr::without_secrets;
 
-/// What the library asks an EC2 machine for when no variable gives it credentials.
-const METADATA_PATHS: [&str; 2] = ["/latest/api/token", "/latest/meta-data/"];
-
 /// None of these errors is of a kind that has its task tried again, because the request has had its retries.
 pub(super) fn explained(error: object_store::Error) -> io::Error {
     use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
-    let (whole, first): (_, &dyn Error) = (error.to_string(), &error);
+    let first: &dyn Error = &error;
     let cause = std::iter::successors(Some(first), |&error| error.source()).last().unwrap_or(first).to_string();
     let code = cause.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<'));
     let code = code.map(|(code, _)| format!(" ({code})")).unwrap_or_default();
     let (kind, message) = match error {
-        _ if METADATA_PATHS.iter().any(|path| whole.contains(path)) => (
-            ErrorKind::PermissionDenied,
-            "there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for a public bucket \
-             AWS_SKIP_SIGNATURE=true"
-                .into(),
-        ),
         NotFound { .. } => (ErrorKind::NotFound, format!("there is nothing there{code}")),
         PermissionDenied { .. } | Unauthenticated { .. } => {
-            (ErrorKind::PermissionDenied, format!("the server denied access{code}"))
+            (ErrorKind::PermissionDenied, format!("the server denied access{code}; check the keys or the link"))
         }
         _ => match cause.split_once("status code: ").and_then(|(_, rest)| rest.split(':').next()) {
             Some(status) => (ErrorKind::Other, format!("the server answered {status}{code}")),
