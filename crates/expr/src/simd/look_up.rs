@@ -8,7 +8,7 @@
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::ArrowNativeType;
 
-use super::{map, mask};
+use super::{map, mask, mask_pairs};
 use crate::vectorised;
 
 /// `values[position]` for each position.
@@ -34,12 +34,19 @@ pub(crate) fn test_bits<T: Copy>(bytes: &[u8], keys: &[T], place: impl Fn(T) -> 
         // SAFETY: the processor has the features that the function is compiled for.
         return unsafe { avx512::test_bits(bytes, keys, place) };
     }
-    vectorised!(mask(keys, |key| bit(bytes, place(key))))
-}
-
-#[inline(always)]
-fn bit(bytes: &[u8], place: u32) -> bool {
-    bytes.get(place as usize / 8).is_some_and(|byte| byte >> (place % 8) & 1 == 1)
+    vectorised! {
+        let mut small = [0; 8];
+        if let Some(start) = small.get_mut(..bytes.len()) {
+            start.copy_from_slice(bytes);
+            let word = u64::from_le_bytes(small);
+            return mask(keys, |key| word.unbounded_shr(place(key)) & 1 == 1);
+        }
+        // Only the loads are left to scalar code.
+        let (places, last) = (map(keys, place), bytes.len() - 1);
+        let loaded = map(&places, |place| bytes[(place as usize / 8).min(last)]);
+        let is_inside = |place: u32| place / 8 <= last.min(u32::MAX as usize) as u32;
+        mask_pairs(&loaded, &places, |byte, place| is_inside(place) & (u32::from(byte) >> (place % 8) & 1 == 1))
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -125,8 +132,8 @@ mod avx512 {
         let (groups, rest) = keys.as_chunks::<16>();
         let mut results = vec![0u64; keys.len() / 64 + 1];
         let masks: &mut [u16] = bytemuck::cast_slice_mut(&mut results);
-        let one_by_one =
-            |keys: &[T]| keys.iter().rfold(0, |mask, &key| mask << 1 | u16::from(super::bit(bytes, place(key))));
+        let bit = |place: u32| bytes.get(place as usize / 8).is_some_and(|byte| byte >> (place % 8) & 1 == 1);
+        let one_by_one = |keys: &[T]| keys.iter().rfold(0, |mask, &key| mask << 1 | u16::from(bit(place(key))));
         masks[groups.len()] = one_by_one(rest);
 
         // The place of each key's bit, the index of its word, and whether that is among the first `words`.

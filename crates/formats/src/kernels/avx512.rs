@@ -2,15 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
-use std::hint::select_unpredictable;
 use std::sync::LazyLock;
 
 use arrow::datatypes::ArrowNativeType;
 
-use super::{PADDING, portable};
-
-/// The widest numbers that fit a 32-bit lane at any bit offset.
-const MAX_UNPACKED_WIDTH: usize = 25;
+use super::{MAX_UNPACKED_WIDTH, PADDING, loops, portable};
 
 /// Proof that the processor has every feature that the functions here are compiled for.
 #[derive(Clone, Copy)]
@@ -47,7 +43,6 @@ impl Avx512 {
         unsafe { unpack(packed, width, first, count, out) }
     }
 
-    /// Treating both kinds of run alike, and always writing 64 numbers, avoids most mispredicted branches.
     pub(super) fn short_runs(self, runs: &[u8], width: usize, limit: usize, out: &mut Vec<u32>) -> usize {
         // SAFETY: `self` proves the features.
         unsafe { short_runs(runs, width, limit, out) }
@@ -69,11 +64,6 @@ impl Avx512 {
         }
         // SAFETY: `self` proves the features.
         unsafe { compress(values, mask) }
-    }
-
-    pub(super) fn deposit(self, bits: &[u64], mask: &[u64]) -> Vec<u64> {
-        // SAFETY: `self` proves the features.
-        unsafe { deposit(bits, mask) }
     }
 }
 
@@ -111,47 +101,27 @@ for_avx512! {
     }
 
     fn short_runs(runs: &[u8], width: usize, limit: usize, out: &mut Vec<u32>) -> usize {
-        assert!((1..=8).contains(&width));
-        out.reserve(limit.saturating_sub(out.len()) + 64);
         // Each 8 bytes of a register get the bytes of 8 numbers, and then each byte the bits of its own.
         let lanes = _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7);
         let firsts = _mm512_mullo_epi16(lanes, _mm512_set1_epi64(width as i64));
         let firsts = _mm512_multishift_epi64_epi8(_mm512_setzero_si512(), firsts);
         let bytes = _mm512_add_epi8(firsts, _mm512_set1_epi64(0x0706_0504_0302_0100));
         let (bits, mask) = (_mm512_set1_epi64(0x0706_0504_0302_0100 * width as i64), _mm512_set1_epi8((0xff >> (8 - width)) as i8));
-        let (mut at, mut len) = (0, out.len());
-        while let Some(&header @ ..0x80) = runs.get(at) {
-            let (is_packed, half) = (header & 1 == 1, usize::from(header >> 1));
-            let (count, size) = select_unpredictable(is_packed, (8 * half, width * half), (half, 1));
-            if len + count > limit || at + 1 + size + 64 > runs.len() {
-                break;
-            }
+        loops::short_runs::<64>(runs, width, limit, out, |packed, is_packed, slots| {
             // With zeros for both tables, every number is the first.
             let all = u64::from(is_packed).wrapping_neg();
             let (bytes, bits) = (_mm512_maskz_mov_epi8(all, bytes), _mm512_maskz_mov_epi8(all, bits));
-            let mut done = 0;
-            loop {
-                // SAFETY: the load starts within the run, which 64 bytes follow. The stores start at or before
-                // `limit`, and there is room for 64 numbers beyond it.
-                unsafe {
-                    let packed = _mm512_loadu_si512(runs.as_ptr().add(at + 1 + done / 8 * width).cast());
-                    let numbers = _mm512_and_si512(_mm512_multishift_epi64_epi8(bits, _mm512_permutexvar_epi8(bytes, packed)), mask);
-                    let to = out.as_mut_ptr().add(len + done).cast::<__m512i>();
-                    _mm512_storeu_si512(to, _mm512_cvtepu8_epi32(_mm512_castsi512_si128(numbers)));
-                    _mm512_storeu_si512(to.add(1), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<1>(numbers)));
-                    _mm512_storeu_si512(to.add(2), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<2>(numbers)));
-                    _mm512_storeu_si512(to.add(3), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<3>(numbers)));
-                }
-                done += 64;
-                if done >= count {
-                    break;
-                }
+            // SAFETY: the bytes are one register, and the slots are four.
+            unsafe {
+                let packed = _mm512_loadu_si512(packed.as_ptr().cast());
+                let numbers = _mm512_and_si512(_mm512_multishift_epi64_epi8(bits, _mm512_permutexvar_epi8(bytes, packed)), mask);
+                let to = slots.as_mut_ptr().cast::<__m512i>();
+                _mm512_storeu_si512(to, _mm512_cvtepu8_epi32(_mm512_castsi512_si128(numbers)));
+                _mm512_storeu_si512(to.add(1), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<1>(numbers)));
+                _mm512_storeu_si512(to.add(2), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<2>(numbers)));
+                _mm512_storeu_si512(to.add(3), _mm512_cvtepu8_epi32(_mm512_extracti32x4_epi32::<3>(numbers)));
             }
-            (at, len) = (at + 1 + size, len + count);
-        }
-        // SAFETY: each run has stored at least as many numbers as it added to `len`.
-        unsafe { out.set_len(len) };
-        at
+        })
     }
 
     fn big_endian(bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
@@ -173,34 +143,14 @@ for_avx512! {
     }
 
     fn compress<T: ArrowNativeType>(values: &[T], mask: &[u64]) -> Vec<T> {
-        let lanes = 64 / size_of::<T>();
-        let (whole, rest) = values.as_chunks::<64>();
-        let count: usize = mask.iter().map(|word| word.count_ones() as usize).sum();
-        let mut kept: Vec<T> = Vec::with_capacity(count + lanes);
-        let mut len = 0;
-        for (values, &word) in whole.iter().zip(mask) {
-            for first in (0..64).step_by(lanes) {
-                let bits = word >> first & ((1 << lanes) - 1);
-                // SAFETY: the load lies within the 64 values. `len` is at most `count`, and there is room for a
-                // register beyond that.
-                unsafe {
-                    let all = _mm512_loadu_si512(values.as_ptr().add(first).cast());
-                    let packed = match lanes {
-                        16 => _mm512_maskz_compress_epi32(bits as u16, all),
-                        _ => _mm512_maskz_compress_epi64(bits as u8, all),
-                    };
-                    _mm512_storeu_si512(kept.as_mut_ptr().add(len).cast(), packed);
-                }
-                len += bits.count_ones() as usize;
-            }
-        }
-        // SAFETY: each store has written as many values as it added to `len`.
-        unsafe { kept.set_len(len) };
-        kept.extend(rest.iter().enumerate().filter(|(bit, _)| mask[whole.len()] >> bit & 1 == 1).map(|(_, value)| *value));
-        kept
-    }
-
-    fn deposit(bits: &[u64], mask: &[u64]) -> Vec<u64> {
-        portable::deposit_with(bits, mask, |bits, mask| _pdep_u64(bits, mask))
+        // SAFETY: both slices are as long as the register.
+        loops::compress::<T, 64>(values, mask, |all, bits, kept| unsafe {
+            let all = _mm512_loadu_si512(all.as_ptr().cast());
+            let packed = match size_of::<T>() {
+                4 => _mm512_maskz_compress_epi32(bits as u16, all),
+                _ => _mm512_maskz_compress_epi64(bits as u8, all),
+            };
+            _mm512_storeu_si512(kept.as_mut_ptr().cast(), packed);
+        })
     }
 }

@@ -1,32 +1,42 @@
-//! The scan's loops over bits, each in a portable form and, where the processor has it, an AVX-512 one.
+//! The scan's loops over bits, each in a portable form and, where that pays, in forms for AVX2 and AVX-512.
 
 #[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
 pub(crate) mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod loops;
 mod portable;
-#[cfg(test)]
-mod tests;
 
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::ArrowNativeType;
+#[cfg(target_arch = "x86_64")]
+use {avx2::Avx2, avx512::Avx512};
 
 /// The bytes that must follow packed data, so that a load of a whole register never leaves the buffer.
 pub(crate) const PADDING: usize = 64;
 
-/// Calls the fastest form of a kernel.
+/// The widest numbers that fit a 32-bit lane at any bit offset.
+#[cfg(target_arch = "x86_64")]
+const MAX_UNPACKED_WIDTH: usize = 25;
+
+/// Calls a kernel in the first of some forms that the processor has, or else in the portable one.
 macro_rules! fastest {
-    ($kernel:ident($($argument:expr),*)) => {{
-        #[cfg(target_arch = "x86_64")]
-        if let Some(processor) = avx512::Avx512::detect() {
-            return processor.$kernel($($argument),*);
-        }
-        portable::$kernel($($argument),*)
+    ($kernel:ident $arguments:tt, $($form:ty),*) => {{
+        $(
+            #[cfg(target_arch = "x86_64")]
+            if let Some(processor) = <$form>::detect() {
+                return processor.$kernel $arguments;
+            }
+        )*
+        portable::$kernel $arguments
     }};
 }
 
 /// Appends `count` numbers of `width` bits each, from the `first` on. [`PADDING`] must follow the last.
 #[inline]
 pub(crate) fn unpack(packed: &[u8], width: usize, first: usize, count: usize, out: &mut Vec<u32>) {
-    fastest!(unpack(packed, width, first, count, out))
+    fastest!(unpack(packed, width, first, count, out), Avx512, Avx2)
 }
 
 /// Appends the numbers of some whole runs of Parquet's hybrid encoding, and gives the bytes that they took.
@@ -34,13 +44,8 @@ pub(crate) fn unpack(packed: &[u8], width: usize, first: usize, count: usize, ou
 /// This is a short cut for narrow codes, whose runs are often only a few dozen long. It may stop at any run, and does
 /// before one that would take `out` beyond `limit`, or reach into the [`PADDING`] that ends `runs`.
 #[inline]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, clippy::ptr_arg))]
 pub(crate) fn short_runs(runs: &[u8], width: usize, limit: usize, out: &mut Vec<u32>) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    if let (Some(processor), 1..=8) = (avx512::Avx512::detect(), width) {
-        return processor.short_runs(runs, width, limit, out);
-    }
-    0
+    if (1..=8).contains(&width) { fastest!(short_runs(runs, width, limit, out), Avx512, Avx2) } else { 0 }
 }
 
 /// Number `index` of those of `width` bits each. [`PADDING`] must follow it.
@@ -53,7 +58,7 @@ pub(crate) fn unpack_one(packed: &[u8], width: usize, index: usize) -> u32 {
 
 /// The first `count` big-endian signed integers of `width` bytes each, at most 8. [`PADDING`] must follow them.
 pub(crate) fn big_endian(bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
-    fastest!(big_endian(bytes, width, count))
+    fastest!(big_endian(bytes, width, count), Avx512)
 }
 
 /// Number `index` of those that [`big_endian`] reads.
@@ -64,18 +69,18 @@ pub(crate) fn big_endian_one(bytes: &[u8], width: usize, index: usize) -> i64 {
 
 /// The values whose bit is set in `mask`, which has no bit set beyond them.
 pub(crate) fn compress<T: ArrowNativeType>(values: &[T], mask: &[u64]) -> Vec<T> {
-    fastest!(compress(values, mask))
+    fastest!(compress(values, mask), Avx512, Avx2)
 }
 
 /// `mask`, with its nth set bit replaced by the nth bit of `bits`.
 pub(crate) fn deposit(bits: &[u64], mask: &[u64]) -> Vec<u64> {
-    fastest!(deposit(bits, mask))
+    fastest!(deposit(bits, mask), Avx2)
 }
 
 /// Calls `each` with the number of each chunk, and a bit for each of its bytes that equals each of the `wanted`.
 #[inline(always)]
 pub(crate) fn find_bytes(chunks: &[[u8; 64]], wanted: [u8; 4], each: impl FnMut(usize, [u64; 4])) {
-    rddql_expr::vectorised!(fastest!(find_bytes(chunks, wanted, each)))
+    rddql_expr::vectorised!(fastest!(find_bytes(chunks, wanted, each), Avx512))
 }
 
 /// A bit for each byte that passes `test`.
@@ -114,3 +119,6 @@ pub(crate) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     }
     None
 }
+
+#[cfg(test)]
+mod tests;

@@ -6,6 +6,10 @@ pub fn unpack(packed: &[u8], width: usize, first: usize, count: usize, out: &mut
     out.extend((first..first + count).map(|index| unpack_one(packed, width, index)));
 }
 
+pub fn short_runs(_: &[u8], _: usize, _: usize, _: &mut Vec<u32>) -> usize {
+    0
+}
+
 pub fn big_endian(bytes: &[u8], width: usize, count: usize) -> Vec<i64> {
     (0..count).map(|index| big_endian_one(bytes, width, index)).collect()
 }

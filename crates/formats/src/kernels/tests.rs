@@ -20,7 +20,9 @@ fn unpacks_every_width_from_any_offset() {
         let bit = |index: usize| u32::from(packed[index / 8] >> (index % 8) & 1);
         let number = |index: usize| (0..width).map(|place| bit(index * width + place) << place).sum();
         let expected: Vec<u32> = [7].into_iter().chain((first..first + count).map(number)).collect();
-        for kernel in [unpack, portable::unpack] {
+        let narrower =
+            |packed: &[u8], width, first, count, out: &mut _| fastest!(unpack(packed, width, first, count, out), Avx2);
+        for kernel in [unpack, narrower, portable::unpack] {
             let mut out = vec![7];
             kernel(&packed, width, first, count, &mut out);
             assert_eq!(out, expected, "width {width}");
@@ -46,6 +48,8 @@ fn compresses_values_of_each_size() {
         let values: Vec<T> = (0..mask.len()).map(T::usize_as).collect();
         let expected: Vec<T> = mask.set_indices().map(T::usize_as).collect();
         assert_eq!(compress(&values, &words(mask)), expected);
+        let narrower = |values: &[T], mask: &[u64]| -> Vec<T> { fastest!(compress(values, mask), Avx2) };
+        assert_eq!(narrower(&values, &words(mask)), expected);
         assert_eq!(portable::compress(&values, &words(mask)), expected);
     }
     let mut rng = fastrand::Rng::with_seed(3);

@@ -1,50 +1,47 @@
-//! Snappy without the chain from tag to tag.
+//! Lists tags with AVX-512.
 //!
 //! For a block of 64 input bytes we work out, for every byte at once, where the next tag would be if a tag started
 //! there. Composing that table with itself gives the tags 2, 4, 8 and 16 steps on, and so the place of every real tag
-//! in a few permutations. Their fields are then unpacked side by side into a list of moves, which a scalar loop
-//! makes without a branch that depends on the data. There are three such decoders, each for its kind of column:
-//!
-//! | Decoder | Suits | One step is |
-//! |---|---|---|
-//! | [`runs`] | sorted 64-bit numbers | eight numbers that differ from the last only in their low bytes |
-//! | [`words`] | other 64-bit numbers | a literal and the copy after it, as one word |
-//! | [`tags`] | text and the rest | one tag |
-//!
-//! Each is right for any input, and leaves what it cannot do to [`Stream::step`].
+//! in a few permutations. Their fields are then picked out side by side.
 
 use std::arch::x86_64::*;
-use std::hint::{cold_path, select_unpredictable};
-use std::ptr;
 
-use super::{LITERAL, MOVE, NEAR_COPY, Stream, copy_fields};
+use super::batch::{BATCH_BLOCKS, Fields, List, Lister, STRIDE, decode};
+use super::{LITERAL, NEAR_COPY, Stream};
 use crate::kernels::avx512::{Avx512, for_avx512};
 
-/// Blocks start this far apart, so that the few bytes of a tag that starts in one lie within its 64.
-const STRIDE: usize = 56;
-/// The most tags that start in a block.
-const BLOCK_TAGS: usize = STRIDE / 2;
-/// The most blocks to list before making their moves.
-const BATCH_BLOCKS: usize = 32;
-/// The most bytes that a listed tag yields.
-const MAX_TAG_OUTPUT: usize = 64;
-/// Up to two to this power of batches go to [`tags`] before [`words`] has another try.
-const MAX_BACKOFF: u32 = 6;
 /// [`runs`] counts 4 for each tag that breaks a run, takes off 1 for each word in one, and gives up at this count.
 const MAX_STRAYS: usize = 64;
-/// Marks an offset whose move needs care. It makes the offset look out of range, so one test covers both.
-const IRREGULAR: u32 = 1 << 31;
-
 /// Decodes all but the last few tags.
-pub(super) fn decode_bulk(_: Avx512, stream: &mut Stream) -> Option<()> {
+pub(super) fn decode_bulk(processor: Avx512, stream: &mut Stream) -> Option<()> {
+    for_avx512! {
+        fn compiled(processor: Avx512, stream: &mut Stream) -> Option<()> {
+            decode(processor, stream)
+        }
+    }
     // SAFETY: the token proves the features.
-    unsafe { decode(stream) }
+    unsafe { compiled(processor, stream) }
 }
 
-#[cfg(test)]
-pub(super) fn try_words(_: Avx512, stream: &mut Stream) -> Option<Decoder> {
-    // SAFETY: the token proves the features.
-    unsafe { words(stream, &mut List::default()) }
+// SAFETY: each step of a walk is a whole word or tag that starts in one of the blocks.
+unsafe impl Lister for Avx512 {
+    #[inline(always)]
+    fn words(&mut self, input: &[u8], blocks: usize, list: &mut List) -> (usize, usize) {
+        // SAFETY: `self` proves the features.
+        unsafe { words(input, blocks, list) }
+    }
+
+    #[inline(always)]
+    fn tags(&mut self, input: &[u8], blocks: usize, list: &mut List) -> (usize, usize) {
+        // SAFETY: `self` proves the features.
+        unsafe { tags(input, blocks, list) }
+    }
+
+    #[inline(always)]
+    fn runs(&mut self, stream: &mut Stream) -> Option<()> {
+        // SAFETY: `self` proves the features.
+        unsafe { runs(stream) }
+    }
 }
 
 /// A register of 64 bytes, each a function of its place.
@@ -62,59 +59,7 @@ macro_rules! bytes {
     };
 }
 
-/// The decoder that suits the bytes just seen.
-#[derive(Debug, PartialEq)]
-pub(super) enum Decoder {
-    Runs,
-    Words,
-    Tags,
-}
-
-/// A 32-bit field of each tag of a batch, with room for the whole register that brings the last of them.
-#[repr(align(64))]
-struct Fields([u32; BATCH_BLOCKS * BLOCK_TAGS + 32]);
-
-impl Default for Fields {
-    fn default() -> Self {
-        Self([0; _])
-    }
-}
-
-/// The moves of a batch. Each pass over it is short, so that the processor overlaps many of its steps.
-#[derive(Default)]
-struct List {
-    /// At first the bytes of the copy, and then its offset.
-    sources: Fields,
-    lengths: Fields,
-    /// For a word, the bytes of its literal; for a tag, its place in the input.
-    literals: Fields,
-    /// For a word, ones in the bytes that its literal fills.
-    masks: Fields,
-}
-
 for_avx512! {
-    fn decode(stream: &mut Stream) -> Option<()> {
-        let (mut list, mut decoder, mut misfits) = (List::default(), Decoder::Words, 0);
-        while blocks(stream) > 0 {
-            match decoder {
-                Decoder::Runs => runs(stream)?,
-                Decoder::Words => {}
-                // One odd batch among numbers costs one batch of tags, and text is seldom tried as words.
-                Decoder::Tags => (0..1 << misfits.min(MAX_BACKOFF)).try_for_each(|_| tags(stream, &mut list))?,
-            }
-            misfits = if decoder == Decoder::Tags { misfits + 1 } else { 0 };
-            decoder = words(stream, &mut list)?;
-        }
-        Some(())
-    }
-
-    /// How many blocks the next batch may have, if whatever they hold is to stay within the input and the output.
-    #[inline]
-    fn blocks(stream: &Stream) -> usize {
-        let in_input = stream.input.len().saturating_sub(128) / STRIDE;
-        in_input.min(stream.room() / (BLOCK_TAGS * MAX_TAG_OUTPUT)).min(BATCH_BLOCKS)
-    }
-
     #[inline]
     fn load(bytes: &[u8]) -> __m512i {
         _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(BATCH_BLOCKS * STRIDE).cast());
@@ -211,10 +156,9 @@ for_avx512! {
         Some(())
     }
 
-    /// Decodes a batch as words, and says which decoder would have suited it.
-    fn words(stream: &mut Stream, list: &mut List) -> Option<Decoder> {
-        let blocks @ 1.. = blocks(stream) else { return Some(Decoder::Words) };
-        let (places, input) = (bytes!(|place| place), stream.input);
+    #[inline]
+    fn words(input: &[u8], blocks: usize, list: &mut List) -> (usize, usize) {
+        let places = bytes!(|place| place);
         let (mut entry, mut consumed, mut count) = (_mm512_setzero_si512(), 0, 0);
         let survey = |start: usize| {
             let block = load(&input[start..]);
@@ -243,52 +187,12 @@ for_avx512! {
                 break;
             }
         }
-        stream.input = &stream.input[consumed..];
-
-        let List { sources: Fields(sources), lengths: Fields(lengths), literals: Fields(literals), masks: Fields(masks) } = list;
-        for word in 0..count.next_multiple_of(16).min(sources.len()) {
-            let (first_tag, (offset, copied)) = (sources[word] >> 24, copy_fields(sources[word]));
-            let literal = if first_tag as u8 & 3 == LITERAL { (first_tag >> 2 & 3) + 1 } else { 0 };
-            masks[word] = !u32::MAX.unbounded_shl(8 * literal);
-            literals[word] &= masks[word];
-            lengths[word] = literal + copied;
-            sources[word] = if literal + copied > 8 || offset < 8 { offset | IRREGULAR } else { offset };
-        }
-
-        let (output, mut end, mut irregular) = (stream.output.as_mut_ptr(), stream.output.len(), 0);
-        unrolled(count.min(sources.len()), #[inline(always)] |word| {
-            // SAFETY: `blocks` has left room for all that the words yield. A regular word reads 8 bytes that end
-            // before `end`, and completes at most the 8 that it writes.
-            unsafe {
-                if let Some(from) = end.checked_sub(sources[word] as usize) {
-                    let earlier = output.add(from).cast::<u64>().read_unaligned();
-                    output.add(end).cast::<u64>().write_unaligned(earlier & !u64::from(masks[word]) | u64::from(literals[word]));
-                } else {
-                    cold_path();
-                    let literal = masks[word].count_ones() as usize / 8;
-                    output.add(end).cast::<u32>().write_unaligned(literals[word]);
-                    stream.output.set_len(end + literal);
-                    stream.copy((sources[word] & !IRREGULAR) as usize, lengths[word] as usize - literal)?;
-                    irregular += 1;
-                }
-            }
-            end += lengths[word] as usize;
-            Some(())
-        })?;
-        // SAFETY: the words have completed the output up to `end`.
-        unsafe { stream.output.set_len(end) };
-        step_over_stop(stream)?;
-        Some(match count {
-            _ if irregular * 8 > count || count < blocks.min(8) => Decoder::Tags,
-            32.. if sources[..32].iter().filter(|&&offset| offset == 8).count() >= 28 => Decoder::Runs,
-            _ => Decoder::Words,
-        })
+        (count, consumed)
     }
 
-    /// Decodes a batch a tag at a time.
-    fn tags(stream: &mut Stream, list: &mut List) -> Option<()> {
-        let blocks @ 1.. = blocks(stream) else { return Some(()) };
-        let (places, stride, input) = (bytes!(|place| place), _mm512_set1_epi8(STRIDE as i8), stream.input);
+    #[inline]
+    fn tags(input: &[u8], blocks: usize, list: &mut List) -> (usize, usize) {
+        let (places, stride) = (bytes!(|place| place), _mm512_set1_epi8(STRIDE as i8));
         let (mut entry, mut consumed, mut count) = (_mm512_setzero_si512(), 0, 0);
         let survey = |start: usize| {
             let block = load(&input[start..]);
@@ -322,63 +226,6 @@ for_avx512! {
                 break;
             }
         }
-        stream.input = &input[consumed..];
-
-        let List { sources: Fields(sources), lengths: Fields(lengths), literals: Fields(literals), .. } = list;
-        for tag in 0..count.next_multiple_of(16).min(sources.len()) {
-            let (is_literal, (offset, len)) = (sources[tag] as u8 & 3 == LITERAL, copy_fields(sources[tag]));
-            let is_irregular = len > MOVE as u32 || !is_literal && offset < len;
-            sources[tag] = select_unpredictable(is_literal, 0, offset) | if is_irregular { IRREGULAR } else { 0 };
-            literals[tag] = select_unpredictable(is_literal, literals[tag], 0);
-            lengths[tag] = len;
-        }
-
-        let (output, mut end) = (stream.output.as_mut_ptr(), stream.output.len());
-        unrolled(count.min(sources.len()), #[inline(always)] |tag| {
-            let literal = literals[tag] as usize;
-            // SAFETY: `blocks` has left room for all that the tags yield, and 64 bytes of input after the start of
-            // any literal. The part of a regular move that counts comes from the input, or from before `end`.
-            unsafe {
-                if let Some(from) = end.checked_sub(sources[tag] as usize) {
-                    let from = select_unpredictable(literal != 0, input.as_ptr().add(literal), output.add(from));
-                    ptr::copy(from, output.add(end), MOVE);
-                } else if literal != 0 {
-                    cold_path();
-                    ptr::copy(input.as_ptr().add(literal), output.add(end), MAX_TAG_OUTPUT);
-                } else {
-                    cold_path();
-                    stream.output.set_len(end);
-                    stream.copy((sources[tag] & !IRREGULAR) as usize, lengths[tag] as usize)?;
-                }
-            }
-            end += lengths[tag] as usize;
-            Some(())
-        })?;
-        // SAFETY: the moves have completed the output up to `end`.
-        unsafe { stream.output.set_len(end) };
-        step_over_stop(stream)
+        (count, consumed)
     }
-}
-
-/// Decodes the tag that a batch may have stopped at.
-#[inline]
-fn step_over_stop(stream: &mut Stream) -> Option<()> {
-    if stream.input.is_empty() { Some(()) } else { stream.step() }
-}
-
-/// Calls `step` with each number below `count`, four to a turn of the loop.
-#[inline(always)]
-fn unrolled(count: usize, mut step: impl FnMut(usize) -> Option<()>) -> Option<()> {
-    let mut index = 0;
-    while index + 4 <= count {
-        step(index)?;
-        step(index + 1)?;
-        step(index + 2)?;
-        step(index + 3)?;
-        index += 4;
-    }
-    for index in index..count {
-        step(index)?;
-    }
-    Some(())
 }

@@ -2,12 +2,13 @@
 //!
 //! A stream is a series of tags, each a literal or a copy of earlier output. Columns give very short ones, so a
 //! decoder is bound by the chain from one tag to the next, and by mispredicting their kinds. [`Stream::step`] is the
-//! plain decoder. The bulk of the work goes to [`portable`], which shortens the chain, or to [`avx512`], which
-//! breaks it.
+//! plain decoder. The bulk of the work goes to [`batch`], which breaks that chain with the help of [`avx512`] or
+//! [`portable`].
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod batch;
 mod portable;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,7 @@ pub(crate) fn decompress(compressed: &[u8], size: usize) -> Option<Vec<u8>> {
     #[cfg(target_arch = "x86_64")]
     if let Some(processor) = kernels::avx512::Avx512::detect() {
         avx512::decode_bulk(processor, &mut stream)?;
+        return stream.finish();
     }
     portable::decode_bulk(&mut stream)?;
     stream.finish()

@@ -1,86 +1,166 @@
-//! Two loops for any processor: one for 64-bit numbers, and one for the rest. Neither branches on a tag's kind.
+//! Lists tags on any processor.
+//!
+//! SIMD works out, for every byte, how far the next tag would be if one started there. A step of the walk is then one
+//! load and one addition, and several walks take their steps in turn, each through its own part of the batch. A walk
+//! that starts at a wrong byte soon falls in with the real tags, so each takes a run-up. Its part counts only if the
+//! walk before it ends just where it began.
 
 use std::hint::select_unpredictable;
-use std::ptr;
 
-use super::{COPY, LITERAL, MOVE, Stream, copy_fields};
+use rddql_expr::vectorised;
 
-/// The loops stop this far from the end of the input and the output, so that no step needs a check of its own.
-const MARGIN: usize = 2 * MOVE;
-/// A run of this many words suggests that more will follow the tags that broke it.
-const LONG_RUN: usize = 4;
-const TAGS_AFTER_SHORT_RUNS: usize = 512;
+use super::batch::{BATCH_BLOCKS, List, Lister, STRIDE, decode};
+use super::{COPY, LITERAL, NEAR_COPY, Stream};
+
+const WALKS: usize = 4;
+const PART_BYTES: usize = BATCH_BLOCKS * STRIDE / WALKS;
+/// A part's steps, and the zeros after them on which its walk comes to rest.
+const PART_ROOM: usize = (PART_BYTES + 64).next_power_of_two();
+const RUN_UP_BYTES: usize = 40;
+/// The bytes whose steps are worked out at once.
+const REGISTER: usize = 32;
 
 /// Decodes all but the last few tags.
 pub(super) fn decode_bulk(stream: &mut Stream) -> Option<()> {
-    let mut short_runs = 0;
-    while stream.input.len() > MARGIN && stream.room() > MARGIN {
-        short_runs = if words(stream) < LONG_RUN { short_runs + 1 } else { 0 };
-        if short_runs > 8 {
-            tags(stream, TAGS_AFTER_SHORT_RUNS);
-        }
-        stream.step()?;
-    }
-    Some(())
+    vectorised!(decode(Walks::default(), stream))
 }
 
-/// Decodes for as long as a literal and a copy together make 8 bytes, and says how many words they made.
-fn words(stream: &mut Stream) -> usize {
-    let (mut input, output, start) = (stream.input, stream.output.as_mut_ptr(), stream.output.len());
-    let mut end = start;
-    while input.len() > MARGIN && end + MARGIN < stream.size {
-        let bytes = u64::from_le_bytes(*input.first_chunk().expect("the margin is wider"));
-        // If the first byte is the tag of a literal of up to four bytes, twice it is 8 less than their bits.
-        let copy = (bytes >> 16).wrapping_shr(2 * u32::from(bytes as u8)) as u32;
-        let (literal, (offset, copied)) = ((bytes as u32 >> 2 & 3) + 1, copy_fields(copy));
-        let is_word = (bytes as u8 & !0b1100 == LITERAL) & ((copy & 3).wrapping_sub(1) < 2) & (literal + copied == 8);
-        if !is_word || offset < 8 || offset as usize > end {
-            break;
-        }
-        let from_earlier = u64::MAX << (8 * literal);
-        // SAFETY: the word that is read lies within the output, and the margin leaves room for the one written.
-        unsafe {
-            let earlier = u64::from_le(output.add(end - offset as usize).cast::<u64>().read_unaligned());
-            output
-                .add(end)
-                .cast::<u64>()
-                .write_unaligned((earlier & from_earlier | bytes >> 8 & !from_earlier).to_le());
-        }
-        (input, end) = (&input[(literal + 2 + (copy & 3)) as usize..], end + 8);
-    }
-    stream.input = input;
-    // SAFETY: the words have completed the output up to `end`.
-    unsafe { stream.output.set_len(end) };
-    (end - start) / 8
+pub(super) struct Walks {
+    /// Zero where nothing that we list starts.
+    steps: [[u8; PART_ROOM]; WALKS],
+    /// Where each walk was at each turn.
+    places: [[u16; PART_BYTES / 2 + 1]; WALKS],
+    /// The most blocks to look at. It shrinks while batches stop early, as the work beyond a stop is lost.
+    reach: usize,
 }
 
-/// Decodes up to `count` tags, as long as each is a single move.
-fn tags(stream: &mut Stream, count: usize) {
-    let (mut input, output, mut end) = (stream.input, stream.output.as_mut_ptr(), stream.output.len());
-    for _ in 0..count {
-        if input.len() <= MARGIN || end + MARGIN >= stream.size {
-            break;
-        }
-        let bytes = u32::from_le_bytes(*input.first_chunk().expect("the margin is wider"));
-        let (kind, (offset, len)) = (bytes as u8 & 3, copy_fields(bytes));
-        let (is_literal, len) = (kind == LITERAL, len as usize);
-        let offset = select_unpredictable(is_literal, len, offset as usize);
-        if kind > COPY || len > MOVE || offset < len || offset > end {
-            break;
-        }
-        // SAFETY: the margins leave room for the move, and the part of it that counts comes from the input or from
-        // before `end`.
-        unsafe {
-            ptr::copy(
-                select_unpredictable(is_literal, input.as_ptr().add(1), output.add(end - offset)),
-                output.add(end),
-                MOVE,
-            )
-        };
-        (input, end) =
-            (&input[1 + select_unpredictable(is_literal, usize::from(input[0] >> 2) + 1, kind.into())..], end + len);
+impl Default for Walks {
+    fn default() -> Self {
+        Self { steps: [[0; _]; _], places: [[0; _]; _], reach: BATCH_BLOCKS }
     }
-    stream.input = input;
-    // SAFETY: the moves have completed the output up to `end`.
-    unsafe { stream.output.set_len(end) };
+}
+
+impl Walks {
+    /// Lists the first four bytes of each entry, and a second field made of its place and its first eight bytes.
+    /// `step` is the size, under 64, of an entry that starts at some byte, or zero if none can.
+    #[inline(always)]
+    fn list(
+        &mut self,
+        input: &[u8],
+        blocks: usize,
+        list: &mut List,
+        step: impl Fn(&[u8; REGISTER + 8], usize) -> u8,
+        second_field: impl Fn(usize, u64) -> u32,
+    ) -> (usize, usize) {
+        assert!(blocks * STRIDE + 128 <= input.len());
+        let end = blocks.min(self.reach) * STRIDE;
+        for (part, steps) in self.steps.iter_mut().enumerate() {
+            let len = end.saturating_sub(part * PART_BYTES).min(PART_BYTES);
+            for (index, steps) in steps.as_chunks_mut::<REGISTER>().0[..len.div_ceil(REGISTER)].iter_mut().enumerate() {
+                let bytes = input[part * PART_BYTES + index * REGISTER..].first_chunk().expect("128 bytes follow");
+                for (at, slot) in steps.iter_mut().enumerate() {
+                    *slot = step(bytes, at);
+                }
+            }
+            steps[len..len + 64].fill(0);
+        }
+        let (starts, mut count, mut consumed) = (self.run_up(end), 0, 0);
+        let turns = self.walk(starts);
+        for (part, places) in self.places.iter().enumerate() {
+            let (base, rest) = (part * PART_BYTES, places[turns]);
+            if consumed != base + starts[part] {
+                break;
+            }
+            let places = &places[..places[..turns].partition_point(|&place| place < rest)];
+            let (sources, literals) = (&mut list.sources.0[count..][..places.len()], &mut list.literals.0[count..]);
+            for ((&place, source), literal) in places.iter().zip(sources).zip(literals) {
+                let place = base + usize::from(place);
+                // SAFETY: a walk leaves only places within the blocks, which 128 bytes follow.
+                let bytes = u64::from_le(unsafe { input.as_ptr().add(place).cast::<u64>().read_unaligned() });
+                (*source, *literal) = (bytes as u32, second_field(place, bytes));
+            }
+            (count, consumed) = (count + places.len(), base + usize::from(rest));
+        }
+        self.reach = (self.reach / 2 + 2 * consumed / STRIDE).clamp(2, BATCH_BLOCKS);
+        (count, consumed)
+    }
+
+    /// Where each walk enters its part.
+    #[inline(always)]
+    fn run_up(&self, end: usize) -> [usize; WALKS] {
+        let needs_one = |part: usize| (1..end).contains(&(part * PART_BYTES));
+        let mut at: [usize; WALKS] =
+            std::array::from_fn(|part| PART_BYTES - RUN_UP_BYTES * usize::from(needs_one(part)));
+        while at.iter().fold(false, |any, &at| any | (at < PART_BYTES)) {
+            for part in 1..WALKS {
+                let step = self.steps[part - 1][at[part] % PART_ROOM];
+                at[part] += usize::from(step.max((at[part] < PART_BYTES).into()));
+            }
+        }
+        at.map(|at| at - PART_BYTES)
+    }
+
+    /// Walks until all rest, and gives the turn that found them so.
+    #[inline(always)]
+    fn walk(&mut self, mut at: [usize; WALKS]) -> usize {
+        let mut turn = 0;
+        loop {
+            let mut moved = 0;
+            for part in 0..WALKS {
+                // SAFETY: a step is under 64, and a walk starts on or before the 64 zeros that end its part.
+                let step = unsafe { *self.steps[part].get_unchecked(at[part]) };
+                self.places[part][turn] = at[part] as u16;
+                (at[part], moved) = (at[part] + usize::from(step), moved | step);
+            }
+            if moved == 0 {
+                return turn;
+            }
+            turn += 1;
+        }
+    }
+}
+
+#[inline(always)]
+fn copy_size(tag: u8) -> u8 {
+    select_unpredictable(tag & 3 == NEAR_COPY, 2, 0) | select_unpredictable(tag & 3 == COPY, 3, 0)
+}
+
+#[inline(always)]
+fn word_size(bytes: &[u8; REGISTER + 8], at: usize) -> u8 {
+    let (mut copy, mut literal) = (bytes[at], 0);
+    for len in 1..=4 {
+        let has_len = bytes[at] == (len - 1) << 2 | LITERAL;
+        copy = select_unpredictable(has_len, bytes[at + 1 + usize::from(len)], copy);
+        literal = select_unpredictable(has_len, 1 + len, literal);
+    }
+    select_unpredictable(copy_size(copy) == 0, 0, literal + copy_size(copy))
+}
+
+#[inline(always)]
+fn tag_size(bytes: &[u8; REGISTER + 8], at: usize) -> u8 {
+    let tag = bytes[at];
+    select_unpredictable((tag & 3 == LITERAL) & (tag < 60 << 2), (tag >> 2) + 2, copy_size(tag))
+}
+
+// SAFETY: the first walk starts at a real tag, and each other counts only if it starts where the one before ended.
+unsafe impl Lister for Walks {
+    #[inline(always)]
+    fn words(&mut self, input: &[u8], blocks: usize, list: &mut List) -> (usize, usize) {
+        let (count, consumed) = self.list(input, blocks, list, word_size, |_, bytes| (bytes >> 32) as u32);
+        let (sources, literals) = (&mut list.sources.0, &mut list.literals.0);
+        for word in 0..count.next_multiple_of(16).min(sources.len()) {
+            let (low, high) = (sources[word], literals[word]);
+            // If the first byte is the tag of a literal, twice it is 8 less than the literal's bits.
+            let shift = low << 1 & 31;
+            let after_literal = (low >> 16 | high << 16) >> shift | (high >> 16).unbounded_shl(32 - shift);
+            sources[word] = select_unpredictable(low as u8 & 3 == LITERAL, after_literal, low) & 0xff_ffff | low << 24;
+            literals[word] = low >> 8 | high << 24;
+        }
+        (count, consumed)
+    }
+
+    #[inline(always)]
+    fn tags(&mut self, input: &[u8], blocks: usize, list: &mut List) -> (usize, usize) {
+        self.list(input, blocks, list, tag_size, |place, _| place as u32 + 1)
+    }
 }

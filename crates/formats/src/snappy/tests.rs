@@ -109,21 +109,19 @@ fn a_size_that_the_input_cannot_yield_is_refused_before_allocating() {
     assert!(Stream::new(&[0xff, 0xff, 0xff, 0xff, 0x07, LITERAL, 1], i32::MAX as usize).is_none());
 }
 
-#[cfg(target_arch = "x86_64")]
 #[test]
 fn each_kind_of_column_goes_to_its_own_decoder() {
-    let Some(processor) = kernels::avx512::Avx512::detect() else { return };
     let suited = |column: Vec<u8>| {
         let compressed = snap::raw::Encoder::new().compress_vec(&column).unwrap();
         let mut stream = Stream::new(&compressed, column.len()).unwrap();
         while stream.output.len() < 20_000 {
             stream.step().unwrap();
         }
-        avx512::try_words(processor, &mut stream).unwrap()
+        batch::words(&mut portable::Walks::default(), &mut stream, &mut batch::List::default()).unwrap()
     };
     let mut rng = Rng::with_seed(1);
-    assert_eq!(suited((0..20_000u64).flat_map(u64::to_le_bytes).collect()), avx512::Decoder::Runs);
-    assert_eq!(suited((0..20_000).flat_map(|_| rng.u64(..1 << 21).to_le_bytes()).collect()), avx512::Decoder::Words);
+    assert_eq!(suited((0..20_000u64).flat_map(u64::to_le_bytes).collect()), batch::Decoder::Runs);
+    assert_eq!(suited((0..20_000).flat_map(|_| rng.u64(..1 << 21).to_le_bytes()).collect()), batch::Decoder::Words);
     let text = (0..20_000).flat_map(|_| format!("word number {} ", rng.u8(..)).into_bytes());
-    assert_eq!(suited(text.collect()), avx512::Decoder::Tags);
+    assert_eq!(suited(text.collect()), batch::Decoder::Tags);
 }

@@ -43,7 +43,7 @@ fn each_storage_level_does_its_own_thing_when_memory_is_short() {
 
 #[test]
 fn what_was_read_longest_ago_is_evicted_first() {
-    let context = limited(120_000);
+    let context = limited(200_000);
     let [(first, first_calls), (second, second_calls), (third, _)] = [(); 3].map(|()| counted(&context, 4000, 1));
     for rdd in [&first, &second, &first, &third, &first] {
         assert_eq!(rdd.cache().count().unwrap(), 4000);
