@@ -71,6 +71,11 @@ impl Grid {
         (key.wrapping_sub(self.first) as u64).wrapping_mul(self.inverse).rotate_right(self.shift)
     }
 
+    /// The first point, if every integer after it is a point too.
+    pub(crate) fn first_if_unit(&self) -> Option<i64> {
+        (self.inverse == 1 && self.shift == 0).then_some(self.first)
+    }
+
     /// The numbers of the points from `min` to `max`, if there are any.
     pub fn places_between(&self, min: i64, max: i64) -> Option<RangeInclusive<u64>> {
         let (min, max, step) = (min.max(self.first), max.min(self.last), self.step.max(1));

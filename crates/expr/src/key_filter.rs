@@ -67,8 +67,13 @@ impl KeyBitmap {
             return simd::mask(keys, |key| self.contains(key.into()));
         }
         let grid = self.grid;
-        let place = move |key: T| grid.place(key.into()).min(u32::MAX.into()) as u32;
-        simd::test_bits(bytemuck::cast_slice(&self.words), keys, place)
+        let narrowed = |place: u64| place as u32 | u32::from(place >> 32 != 0).wrapping_neg();
+        let bytes = bytemuck::cast_slice(&self.words);
+        match grid.first_if_unit() {
+            // Without AVX-512, the multiplication would take longer than the look-up.
+            Some(first) => simd::test_bits(bytes, keys, move |key| narrowed(key.into().wrapping_sub(first) as u64)),
+            None => simd::test_bits(bytes, keys, move |key| narrowed(grid.place(key.into()))),
+        }
     }
 }
 

@@ -133,7 +133,9 @@ def test_a_folder_is_a_database(s3):
 
 
 def test_a_folder_is_replaced_whole_or_not_at_all(s3, relay):
-    copy = "COPY (SELECT '../' || n % 2 AS k, 6 // (n - {}) AS v FROM range(3) t(n)) TO 's3://data/out' (PARTITION_BY k{})"
+    copy = (
+        "COPY (SELECT '../' || n % 2 AS k, 6 // (n - {}) AS v FROM range(3) t(n)) TO 's3://data/out' (PARTITION_BY k{})"
+    )
     rddql.sql(copy.format(-1, ""))
     put(s3, "out/notes.txt", b"kept")
     before, read = keys(s3, "out"), "SELECT k, v FROM 's3://data/out' ORDER BY ALL"
@@ -207,7 +209,11 @@ def test_a_link_is_read_with_or_without_ranges_and_its_signature_is_not_shown(wi
         assert rows(TOTALS.format(link)) == rows(TOTALS.format(wide))
         assert rddql.connect(link).sql("SELECT count(*) FROM wide").fetchall() == [(ROWS,)]
         shown = [rddql.sql(f"FROM read_parquet('{link}')").explain()]
-        for wrong in [f"SELECT m FROM '{link}'", f"FROM '{site}/other.csv?hidden'", "FROM 'http://me:hidden@127.0.0.1/a'"]:
+        for wrong in [
+            f"SELECT m FROM '{link}'",
+            f"FROM '{site}/other.csv?hidden'",
+            "FROM 'http://me:hidden@127.0.0.1/a'",
+        ]:
             with pytest.raises(rddql.Error) as caught:
                 rows(wrong)
             shown.append(str(caught.value))

@@ -9,6 +9,9 @@ use rddql_expr::{Batch, Column, Comparison, Evaluator, Expr, Field, Result, simd
 use super::index::{END, Pairs};
 use crate::sort::{Direction, KeyColumn, Values, arrange};
 
+/// If no group is larger than this, trying each of its rows costs less than sorting them.
+const MOST_UNSORTED_ROWS: u32 = 8;
+
 /// `grouped op streamed`, where `op` is one of `<`, `<=`, `>` and `>=`.
 #[derive(Clone)]
 pub struct Inequality {
@@ -66,6 +69,11 @@ fn narrow_values(column: &Column, inequality: &Inequality) -> Result<Vec<i64>> {
 impl Ordered {
     /// `firsts` has the first row of each row's group.
     pub fn new(inequalities: &Inequalities, columns: &Batch, firsts: Vec<u32>) -> Result<Option<Self>> {
+        let mut sizes = vec![0u32; firsts.len()];
+        firsts.iter().for_each(|&first| sizes[first as usize] += 1);
+        if !inequalities.only_nearest && sizes.into_iter().all(|size| size <= MOST_UNSORTED_ROWS) {
+            return Ok(None);
+        }
         let (first, second) = (&inequalities.sorted[0], inequalities.second.as_ref());
         let exprs = [first].into_iter().chain(second).map(|inequality| &inequality.grouped);
         let Ok(computed) = Evaluator::new(exprs, &inequalities.grouped_fields)?.evaluate(columns) else {

@@ -13,6 +13,9 @@ use rddql_expr::{Column, Expr, Result, Type};
 pub use rows::{KeyRows, hashes};
 pub use table::{KeyTable, NO_ROW, SharedKeyTable};
 
+/// How many rows ahead a loop fetches what it will need.
+const PREFETCH_DISTANCE: usize = 16;
+
 /// How one column of a key is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyKind {

@@ -6,7 +6,7 @@ use arrow::array::{Array, BinaryViewArray, MAX_INLINE_VIEW_LEN};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use rddql_expr::{Column, Result, simd, vectorised};
 
-use super::{KeyKind, bytes_of, narrow_ranks};
+use super::{KeyKind, PREFETCH_DISTANCE, bytes_of, narrow_ranks};
 
 /// Each word of a NULL. A value that has this word is marked in the tail.
 const NULL: i64 = i64::MIN;
@@ -156,22 +156,27 @@ impl KeyRows {
     }
 
     /// Those of some `rows` of `other` that are unlike their `partners` here.
-    pub(super) fn unequal(&self, partners: &[u32], other: &Self, mut rows: Vec<u32>) -> Vec<u32> {
+    pub(super) fn unequal(&self, partners: &[u32], other: &Self, rows: Vec<u32>) -> Vec<u32> {
         let partner = |row: u32| partners[row as usize] as usize;
-        if self.width == 1 && self.tails.is_empty() && other.tails.is_empty() {
-            rows.retain(|&row| self.words[partner(row)] != other.words[row as usize]);
-            return rows;
-        }
-        // A loop with so little in it has many cache misses under way at once.
-        for &row in &rows {
-            simd::prefetch(&self.words, partner(row) * self.width);
-            if let Some(end) = self.tail_ends.get(partner(row)) {
-                simd::prefetch(&self.tails, end.saturating_sub(1));
-                simd::prefetch(&self.tails, end.saturating_sub(self.tails.len().min(64)));
+        // Loops with no branch in them have many cache misses under way at once.
+        let mut differences = vec![0; rows.len()];
+        for place in 0..self.width {
+            for (difference, &row) in differences.iter_mut().zip(&rows) {
+                *difference |=
+                    self.words[partner(row) * self.width + place] ^ other.words[row as usize * self.width + place];
             }
         }
-        rows.retain(|&row| !self.equals(partner(row), other, row as usize));
-        rows
+        if !self.tails.is_empty() || !other.tails.is_empty() {
+            let tails = simd::map(&rows, |row| self.tail(partner(row)));
+            for (index, (difference, &row)) in differences.iter_mut().zip(&rows).enumerate() {
+                if let Some(ahead) = tails.get(index + PREFETCH_DISTANCE) {
+                    simd::prefetch(ahead, 0);
+                    simd::prefetch(ahead, ahead.len().saturating_sub(1));
+                }
+                *difference |= i64::from(tails[index] != other.tail(row as usize));
+            }
+        }
+        simd::gather(&rows, &simd::positions(&vectorised!(simd::mask(&differences, |difference| difference != 0))))
     }
 
     /// Appends some of `other`'s keys.

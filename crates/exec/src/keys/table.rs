@@ -8,12 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rddql_expr::{simd, vectorised};
 
-use super::KeyRows;
+use super::{KeyRows, PREFETCH_DISTANCE};
 
 /// In place of a row that there is not.
 pub const NO_ROW: u32 = u32::MAX;
-/// How many rows ahead an insertion fetches a slot.
-const PREFETCH_DISTANCE: usize = 16;
 /// The part of a hash that a slot keeps. It spares most comparisons of unequal keys.
 const TAG: u64 = !(u32::MAX as u64);
 

@@ -8,8 +8,7 @@
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::ArrowNativeType;
 
-use super::{map, mask, mask_pairs};
-use crate::vectorised;
+use super::{map, mask};
 
 /// `values[position]` for each position.
 pub fn gather<T: ArrowNativeType>(values: &[T], positions: &[u32]) -> Vec<T> {
@@ -34,18 +33,74 @@ pub(crate) fn test_bits<T: Copy>(bytes: &[u8], keys: &[T], place: impl Fn(T) -> 
         // SAFETY: the processor has the features that the function is compiled for.
         return unsafe { avx512::test_bits(bytes, keys, place) };
     }
-    vectorised! {
-        let mut small = [0; 8];
-        if let Some(start) = small.get_mut(..bytes.len()) {
-            start.copy_from_slice(bytes);
-            let word = u64::from_le_bytes(small);
-            return mask(keys, |key| word.unbounded_shr(place(key)) & 1 == 1);
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the feature that the function is compiled for.
+        return unsafe { avx2::test_bits(bytes, keys, place) };
+    }
+    mask(keys, |key| bit(bytes, place(key)))
+}
+
+#[inline(always)]
+fn bit(bytes: &[u8], place: u32) -> bool {
+    bytes.get(place as usize / 8).is_some_and(|byte| byte >> (place % 8) & 1 == 1)
+}
+
+/// The bit of each of a few keys.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn one_by_one<T: Copy>(bytes: &[u8], keys: &[T], place: impl Fn(T) -> u32) -> u16 {
+    keys.iter().rfold(0, |mask, &key| mask << 1 | u16::from(bit(bytes, place(key))))
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use arrow::buffer::{BooleanBuffer, Buffer};
+
+    use super::one_by_one;
+
+    #[target_feature(enable = "avx2")]
+    pub fn test_bits<T: Copy>(bytes: &[u8], keys: &[T], place: impl Fn(T) -> u32) -> BooleanBuffer {
+        let (groups, rest) = keys.as_chunks::<8>();
+        let mut results = vec![0u64; keys.len() / 64 + 1];
+        let masks: &mut [u8] = bytemuck::cast_slice_mut(&mut results);
+        masks[groups.len()] = one_by_one(bytes, rest, &place) as u8;
+
+        let mut small = [0; 32];
+        let is_small = small.get_mut(..bytes.len()).map(|start| start.copy_from_slice(bytes)).is_some();
+        let (small, words) = (load(&small), if is_small { 8 } else { (bytes.len() / 4).min(1 << 27) });
+        for (group, mask) in groups.iter().zip(masks) {
+            let mut places = [0; 8];
+            for lane in 0..8 {
+                places[lane] = place(group[lane]);
+            }
+            let places = load(bytemuck::cast_slice(&places));
+            let indexes = _mm256_srli_epi32::<5>(places);
+            let inside = _mm256_cmpgt_epi32(_mm256_set1_epi32(words as i32), indexes);
+            let words = if is_small {
+                _mm256_and_si256(_mm256_permutevar8x32_epi32(small, indexes), inside)
+            } else if bytes.len().is_multiple_of(4) || _mm256_movemask_epi8(inside) == -1 {
+                // SAFETY: only the words that lie inside `bytes` are loaded.
+                unsafe {
+                    _mm256_mask_i32gather_epi32::<4>(_mm256_setzero_si256(), bytes.as_ptr().cast(), indexes, inside)
+                }
+            } else {
+                *mask = one_by_one(bytes, group, &place) as u8;
+                continue;
+            };
+            let on_top = _mm256_sllv_epi32(words, _mm256_andnot_si256(places, _mm256_set1_epi32(31)));
+            *mask = _mm256_movemask_ps(_mm256_castsi256_ps(on_top)) as u8;
         }
-        // Only the loads are left to scalar code.
-        let (places, last) = (map(keys, place), bytes.len() - 1);
-        let loaded = map(&places, |place| bytes[(place as usize / 8).min(last)]);
-        let is_inside = |place: u32| place / 8 <= last.min(u32::MAX as usize) as u32;
-        mask_pairs(&loaded, &places, |byte, place| is_inside(place) & (u32::from(byte) >> (place % 8) & 1 == 1))
+        BooleanBuffer::new(Buffer::from_vec(results), 0, keys.len())
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn load(bytes: &[u8]) -> __m256i {
+        // SAFETY: the slice is as long as the register.
+        unsafe { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) }
     }
 }
 
@@ -132,8 +187,7 @@ mod avx512 {
         let (groups, rest) = keys.as_chunks::<16>();
         let mut results = vec![0u64; keys.len() / 64 + 1];
         let masks: &mut [u16] = bytemuck::cast_slice_mut(&mut results);
-        let bit = |place: u32| bytes.get(place as usize / 8).is_some_and(|byte| byte >> (place % 8) & 1 == 1);
-        let one_by_one = |keys: &[T]| keys.iter().rfold(0, |mask, &key| mask << 1 | u16::from(bit(place(key))));
+        let one_by_one = |keys: &[T]| super::one_by_one(bytes, keys, &place);
         masks[groups.len()] = one_by_one(rest);
 
         // The place of each key's bit, the index of its word, and whether that is among the first `words`.
@@ -238,7 +292,13 @@ mod tests {
             let places = random_positions(&mut rng, 8 * len + 50);
             let expected =
                 places.iter().map(|&place| place < 8 * len as u32 && bytes[place as usize / 8] & 1 << (place % 8) != 0);
-            assert_eq!(test_bits(&bytes, &places, |place| place), expected.collect());
+            let expected = expected.collect();
+            assert_eq!(test_bits(&bytes, &places, |place| place), expected);
+            #[cfg(target_arch = "x86_64")]
+            if is_x86_feature_detected!("avx2") {
+                // SAFETY: the processor has the feature that the function is compiled for.
+                assert_eq!(unsafe { avx2::test_bits(&bytes, &places, |place| place) }, expected);
+            }
         }
     }
 }

@@ -3,12 +3,14 @@
 //! A plain `cargo build` assumes only SSE2. [`vectorised!`](crate::vectorised) compiles its body once for each level
 //! and picks one at run time. Only code inlined into the body gains, hence the `#[inline(always)]` here.
 
+mod bytes;
 mod look_up;
 mod raw;
 
 use std::ops::RangeInclusive;
 
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
+pub use bytes::{PLACES, ranks};
 pub(crate) use look_up::test_bits;
 pub use look_up::{gather, gather_bits};
 pub use raw::{append_positions, map, positions, prefetch, top_bits, zip};

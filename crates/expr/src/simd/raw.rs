@@ -6,6 +6,11 @@ use std::arch::x86_64::*;
 
 use arrow::buffer::BooleanBuffer;
 
+use super::bytes::{PLACES, offset_by};
+
+/// With more set bits than this in the average word, a step for each byte beats one for each bit.
+const DENSE_BITS: usize = 10;
+
 /// `f` of each value. Unlike `collect`, the loop is sure to be inlined into a [`vectorised!`](crate::vectorised) body.
 #[inline(always)]
 pub fn map<T: Copy, R: Copy>(values: &[T], mut f: impl FnMut(T) -> R) -> Vec<R> {
@@ -48,6 +53,18 @@ fn extend_with_positions(words: impl Iterator<Item = u64>, count: usize, found: 
         return unsafe { positions_avx512(words, found) };
     }
     crate::vectorised! {
+        if count > DENSE_BITS * words.size_hint().0 {
+            let (mut len, slots) = (found.len(), found.as_mut_ptr());
+            for (index, word) in words.enumerate() {
+                for (base, byte) in (index as u32 * 64..).step_by(8).zip(word.to_le_bytes()) {
+                    // SAFETY: no more positions than set bits have been added, and there is room for 16 more.
+                    unsafe { slots.add(len).cast::<[u32; 8]>().write(offset_by(&PLACES[usize::from(byte)], base)) };
+                    len += byte.count_ones() as usize;
+                }
+            }
+            // SAFETY: each byte has stored at least as many positions as it added to `len`.
+            return unsafe { found.set_len(len) };
+        }
         for (index, mut word) in words.enumerate() {
             found.extend((0..word.count_ones()).map(|_| {
                 let position = index as u32 * 64 + word.trailing_zeros();

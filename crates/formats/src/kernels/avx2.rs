@@ -4,18 +4,9 @@
 use std::arch::x86_64::*;
 
 use arrow::datatypes::ArrowNativeType;
+use rddql_expr::simd::PLACES;
 
 use super::{MAX_UNPACKED_WIDTH, PADDING, loops, portable};
-
-/// For each set of eight bits, the places of those that are set, a byte for each.
-static PLACES: [u64; 256] = {
-    let (mut places, mut bits) = ([0; 256], 1usize);
-    while bits < 256 {
-        places[bits] = places[bits & (bits - 1)] << 8 | bits.trailing_zeros() as u64;
-        bits += 1;
-    }
-    places
-};
 
 /// Proof that the processor has every feature that the functions here are compiled for.
 #[derive(Clone, Copy)]
@@ -61,6 +52,11 @@ impl Avx2 {
     pub fn deposit(self, bits: &[u64], mask: &[u64]) -> Vec<u64> {
         // SAFETY: `self` proves the features.
         unsafe { deposit(bits, mask) }
+    }
+
+    pub fn extract(self, bits: &[u64], mask: &[u64]) -> Vec<u64> {
+        // SAFETY: `self` proves the features.
+        unsafe { extract(bits, mask) }
     }
 }
 
@@ -113,7 +109,7 @@ for_avx2! {
         loops::compress::<T, 32>(values, mask, |all, bits, kept| {
             // A value of eight bytes takes two lanes.
             let lanes = if size_of::<T>() == 8 { 3 * _pdep_u64(bits, 0x55) } else { bits };
-            let places = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(PLACES[usize::from(lanes as u8)] as i64));
+            let places = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(PLACES[usize::from(lanes as u8)])));
             // SAFETY: both slices are as long as the register.
             unsafe {
                 let packed = _mm256_permutevar8x32_epi32(_mm256_loadu_si256(all.as_ptr().cast()), places);
@@ -124,5 +120,9 @@ for_avx2! {
 
     fn deposit(bits: &[u64], mask: &[u64]) -> Vec<u64> {
         portable::deposit_with(bits, mask, |bits, mask| _pdep_u64(bits, mask))
+    }
+
+    fn extract(bits: &[u64], mask: &[u64]) -> Vec<u64> {
+        portable::extract_with(bits, mask, |bits, mask| _pext_u64(bits, mask))
     }
 }

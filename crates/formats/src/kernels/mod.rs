@@ -77,6 +77,11 @@ pub(crate) fn deposit(bits: &[u64], mask: &[u64]) -> Vec<u64> {
     fastest!(deposit(bits, mask), Avx2)
 }
 
+/// Those of `bits` whose bit is set in `mask`.
+pub(crate) fn extract(bits: &[u64], mask: &[u64]) -> Vec<u64> {
+    fastest!(extract(bits, mask), Avx2)
+}
+
 /// Calls `each` with the number of each chunk, and a bit for each of its bytes that equals each of the `wanted`.
 #[inline(always)]
 pub(crate) fn find_bytes(chunks: &[[u8; 64]], wanted: [u8; 4], each: impl FnMut(usize, [u64; 4])) {

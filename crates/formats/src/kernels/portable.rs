@@ -49,6 +49,30 @@ pub fn deposit_with(bits: &[u64], mask: &[u64], deposit_word: impl Fn(u64, u64) 
     })
 }
 
+pub fn extract(bits: &[u64], mask: &[u64]) -> Vec<u64> {
+    extract_with(bits, mask, |bits, mut mask| {
+        (0..mask.count_ones()).fold(0, |word, place| {
+            let bit = bits >> mask.trailing_zeros() & 1;
+            mask &= mask - 1;
+            word | bit << place
+        })
+    })
+}
+
+/// [`extract`], given the same for one word.
+#[inline(always)]
+pub fn extract_with(bits: &[u64], mask: &[u64], extract_word: impl Fn(u64, u64) -> u64) -> Vec<u64> {
+    let (mut kept, mut len) = (vec![0; mask.len() + 1], 0);
+    for (&bits, &mask) in bits.iter().zip(mask) {
+        let placed = u128::from(extract_word(bits, mask)) << (len % 64);
+        kept[len / 64] |= placed as u64;
+        kept[len / 64 + 1] = (placed >> 64) as u64;
+        len += mask.count_ones() as usize;
+    }
+    kept.truncate(len.div_ceil(64));
+    kept
+}
+
 #[inline(always)]
 pub(super) fn find_bytes(chunks: &[[u8; 64]], wanted: [u8; 4], mut each: impl FnMut(usize, [u64; 4])) {
     for (index, chunk) in chunks.iter().enumerate() {

@@ -62,7 +62,7 @@ fn compresses_values_of_each_size() {
 }
 
 #[test]
-fn deposits_bits_into_a_mask() {
+fn deposits_bits_into_a_mask_and_extracts_them_again() {
     let mut rng = fastrand::Rng::with_seed(4);
     for len in 0..400 {
         let mask = random_mask(&mut rng, len);
@@ -71,5 +71,8 @@ fn deposits_bits_into_a_mask() {
         let expected = words(&mask.iter().map(|set| set && next.next().unwrap()).collect());
         assert_eq!(deposit(&words(&bits), &words(&mask)), expected);
         assert_eq!(portable::deposit(&words(&bits), &words(&mask)), expected);
+        let among_ones: Vec<u64> = expected.iter().zip(words(&mask)).map(|(bits, mask)| bits | !mask).collect();
+        assert_eq!(extract(&among_ones, &words(&mask)), words(&bits));
+        assert_eq!(portable::extract(&among_ones, &words(&mask)), words(&bits));
     }
 }

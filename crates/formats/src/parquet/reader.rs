@@ -174,9 +174,7 @@ impl Decoder {
         let Some(present) = self.present(selection.window())? else { return self.values.read(selection) };
         let values = self.values.read(&selection.among(&Selection::from_mask(&present)))?;
         let present = selection.bits(&present);
-        let mut places = vec![0; present.len()];
-        (0..).zip(simd::positions(&present)).for_each(|(place, row)| places[row as usize] = place);
-        let spread = values.take(&UInt32Array::new(places.into(), Some(NullBuffer::new(present))));
+        let spread = values.take(&UInt32Array::new(simd::ranks(&present).into(), Some(NullBuffer::new(present))));
         Ok(if let Column::Flat(_) = values { Column::Flat(spread.flat()) } else { spread })
     }
 

@@ -80,7 +80,10 @@ impl Selection {
 
     /// The selected ones of a bit for each row.
     pub fn bits(&self, bits: &BooleanBuffer) -> BooleanBuffer {
-        if self.is_all() { bits.clone() } else { simd::gather_bits(bits, self.positions()) }
+        if self.is_all() {
+            return bits.clone();
+        }
+        BooleanBuffer::new(kernels::extract(&kernels::words(bits), &self.words).into(), 0, self.len)
     }
 
     pub fn nulls(&self, nulls: Option<&NullBuffer>) -> Option<NullBuffer> {

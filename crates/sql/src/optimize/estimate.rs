@@ -96,13 +96,15 @@ impl Column {
     /// The profile of the part of the column that matters to a join with `other`. A calendar spans far more days than
     /// the facts that refer to it, and a filter on it mostly picks days that have some.
     pub fn profile_beside(&self, other: &Self) -> Profile {
+        let (own, near) = (self.profile(), self.distinct_near(other));
+        if near < own.distinct { Profile { distinct: self.distinct_among(1.0).max(near), ..own } } else { own }
+    }
+
+    /// If this is such a calendar, its values within the range of `other`. Otherwise all its values.
+    pub fn distinct_near(&self, other: &Self) -> f64 {
         let (own, span) = (self.profile(), |(min, max): (f64, f64)| max - min + 1.0);
-        match own.range.zip(other.profile().range).map(|(own, theirs)| span(theirs) / span(own)) {
-            Some(share) if share < NARROW_RANGE && own.distinct * 2.0 > own.rows => {
-                Profile { distinct: self.distinct_among(1.0).max(own.distinct * share), ..own }
-            }
-            _ => own,
-        }
+        let share = own.range.zip(other.profile().range).map(|(own, theirs)| span(theirs) / span(own));
+        own.distinct * share.filter(|share| *share < NARROW_RANGE && own.distinct * 2.0 > own.rows).unwrap_or(1.0)
     }
 
     /// The distinct values that are left if only `fraction` of the rows, picked at random, are.

@@ -10,6 +10,7 @@ mod distinct_aggregates;
 mod estimate;
 mod exact_keys;
 mod factor_ors;
+mod filter_aggregates;
 mod filter_shared;
 mod infer_filters;
 mod inline_shared;
@@ -50,6 +51,7 @@ const RULES: &[Rule] = &[
     merge_projections::MERGE_PROJECTIONS,
     join_order::ORDER_JOINS,
     aggregate_early::AGGREGATE_EARLY,
+    filter_aggregates::FILTER_AGGREGATES,
     merge_projections::DROP_PROJECTIONS,
 ];
 

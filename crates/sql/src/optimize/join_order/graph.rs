@@ -89,6 +89,10 @@ pub(super) struct Member {
     pub column: Column,
     /// The distinct values before any filter but those on the expression itself.
     pub domain: f64,
+    /// Those within the range of the other members. It is less only for a calendar.
+    near_domain: f64,
+    /// The distinct values after the relation's own filters.
+    left: f64,
 }
 
 pub(super) struct Predicate {
@@ -141,7 +145,8 @@ impl Graph {
     fn member(&self, expr: &Expr) -> Option<Member> {
         let relation = members(self.read_by(expr)).exactly_one().ok()?;
         let column = self.relations[relation].estimate.column(expr);
-        Some(Member { relation, expr: expr.clone(), domain: column.profile().distinct, column })
+        let (domain, left) = (column.profile().distinct, column.distinct_among(1.0));
+        Some(Member { relation, expr: expr.clone(), domain, near_domain: domain, left, column })
     }
 
     /// Adds `condition` to the classes, if it belongs there.
@@ -249,7 +254,7 @@ impl Graph {
             |at: usize| self.relations[at].attachment.as_ref().map_or(self.relations[at].estimate.rows, |it| it.yields);
         let mut rows: f64 = members(set).map(|at| size(at).ln()).sum();
         for class in self.classes.iter().filter(|class| (class.relations & set).count_ones() > 1) {
-            let domains = class.members_in(set).map(|member| member.domain.ln());
+            let domains = class.members_in(set).map(|member| self.domain_in(set, member).ln());
             let (sum, least) = domains.fold((0.0, f64::MAX), |(sum, least), it| (sum + it, least.min(it)));
             rows -= sum - least;
         }
@@ -257,6 +262,18 @@ impl Graph {
         rows += composites.dedup_by(|a, b| a.0 == b.0).map(|(.., factor)| factor.ln()).sum::<f64>();
         rows += self.predicates.iter().filter(|it| is_subset(it.needs, set)).map(|it| it.selectivity.ln()).sum::<f64>();
         rows.exp().clamp(1.0, f64::MAX.sqrt())
+    }
+
+    /// A calendar that another join thins mostly keeps days that have facts, as one that a filter thins does.
+    fn domain_in(&self, set: Set, member: &Member) -> f64 {
+        if member.near_domain >= member.domain {
+            return member.domain;
+        }
+        let kept = self.classes.iter().filter_map(|class| {
+            let own = class.members_in(1 << member.relation).find(|own| own.expr != member.expr)?;
+            Some(class.members_in(set).map(|other| other.left / own.left).fold(1.0, f64::min))
+        });
+        (member.domain * kept.product::<f64>()).max(member.near_domain)
     }
 
     pub fn into_plan(mut self, tree: &Tree) -> Plan {
@@ -298,7 +315,10 @@ impl Graph {
 impl Class {
     fn new(op: Comparison, mut members: Vec<Member>) -> Self {
         if let Some(fewest) = members.iter().min_by(|a, b| a.domain.total_cmp(&b.domain)).map(|it| it.column.clone()) {
-            members.iter_mut().for_each(|member| member.domain = member.column.profile_beside(&fewest).distinct);
+            for member in &mut members {
+                member.domain = member.column.profile_beside(&fewest).distinct;
+                member.near_domain = member.column.distinct_near(&fewest);
+            }
         }
         Self { op, relations: members.iter().fold(0, |set, member| set | 1 << member.relation), members }
     }

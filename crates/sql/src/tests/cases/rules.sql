@@ -98,3 +98,6 @@ SELECT zone, name, median(town_id) FROM town GROUP BY GROUPING SETS (zone, name)
 
 -- Only a condition on the keys of its partitions passes a window.
 SELECT * FROM (SELECT zone, name, count(*) OVER (PARTITION BY zone) FROM town) WHERE zone = 1 AND name = 'x'
+
+-- A conditional argument becomes a filter, unless the function would see its NULLs.
+SELECT sum(CASE WHEN zone = 1 THEN town_id END), list(CASE WHEN zone = 2 THEN town_id END) FROM town;
