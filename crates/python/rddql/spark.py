@@ -112,7 +112,7 @@ class Spark:
 
         def run() -> list[list[Block]]:
             self._context.setJobGroup(group, "rddql stage")
-            return self._context.runJob(dataset.rdd, chosen, partitions)
+            return list(self._context.runJob(dataset.rdd, chosen, partitions))
 
         with _without_traces():
             job = self._threads.submit(run)

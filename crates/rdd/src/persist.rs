@@ -99,6 +99,9 @@ impl<T: Data> Rdd<T> {
 
     /// Keeps each partition until it has been read twice. A third reader computes it again.
     pub(crate) fn persist_for_two(&self, codec: Codec<T>) -> Self {
+        if let Some(cached) = self.cached_on_cluster(codec) {
+            return cached;
+        }
         let (level, policy) = (StorageLevel::MemoryAndDisk, codec.into());
         let kept = Persisted { level, policy, cuts_lineage: false, most_reads: Some(2), partitions: OnceLock::new() };
         *self.0.persistence.write() = Some(Arc::new(kept));
