@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::{LATE, many};
 use crate::support::Database;
 
 const CLEAN: [&str; 4] = ["id BIGINT, item VARCHAR, price DOUBLE", "1|bolt|1.5", "2|nut, hex|20.0", "3|NULL|-0.25"];
@@ -56,6 +57,13 @@ fn headers() {
         assert_eq!(db.table("FROM '@a.csv'"), expected, "{text:?}");
     }
     db.warns(&["first row is taken for values"]);
+}
+
+#[test]
+fn a_space_after_each_delimiter_is_dropped_also_beside_quoted_fields() {
+    let db = Database::new();
+    db.put("spaced.csv", "id, name, city\n1,\"Lee, Ann\", Oslo\n2, Bo, Rome\n");
+    assert_eq!(db.rows("SELECT name || '|' || city FROM '@spaced.csv'"), ["Lee, Ann|Oslo", "Bo|Rome"]);
 }
 
 #[test]
@@ -131,4 +139,27 @@ fn a_file_that_changes_during_a_query_is_refused() {
     let query = db.query(&db.placed("FROM '@a.csv'"));
     std::fs::File::options().append(true).open(path).unwrap().write_all(b"2\n").unwrap();
     assert!(query.collect().unwrap_err().to_string().contains("changed during the query"));
+}
+
+#[test]
+fn a_backslash_is_understood_however_late_it_comes() {
+    let db = Database::new();
+    db.put("a.csv", many("n,s\n", |row| if row == LATE { r#"2,"say \"hi\"""# } else { "1,x" }.into()));
+    assert_eq!(db.rows("SELECT s FROM '@a.csv' WHERE n = 2"), ["say \"hi\""]);
+}
+
+#[test]
+fn a_limit_does_not_change_what_a_point_means() {
+    let db = Database::new();
+    db.put("a.csv", many("s,n\n", |row| if row == LATE { "y,1.234.567" } else { "x,1.234" }.into()));
+    assert_eq!(db.rows("SELECT n FROM '@a.csv' LIMIT 1"), ["1234"]);
+    db.warns(&["\"n\"", "thousands separators"]);
+}
+
+#[test]
+fn options_name_the_columns() {
+    let db = Database::new();
+    db.put("a.csv", "1,2\n3,4\n");
+    assert_eq!(db.table("FROM read_csv('@a.csv', names = ['a'])")[0], "a BIGINT, column1 BIGINT");
+    assert_eq!(db.table("FROM read_csv('@a.csv', columns = {'a': 'TEXT', 'b': 'INT'})")[0], "a VARCHAR, b INTEGER");
 }

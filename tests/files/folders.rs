@@ -51,3 +51,34 @@ fn partitions_are_typed_columns_that_prune() {
         assert_eq!((lines(&query), counter(&query, "files pruned")), (vec!["20".into()], 1));
     }
 }
+
+#[test]
+fn no_file_is_left_out_in_silence() {
+    let db = Database::new();
+    for name in ["t/a.csv", "t/README", "t/notes.md", "t/b.txt"] {
+        db.put(name, "n\n1\n");
+    }
+    assert_eq!(db.rows("FROM '@t'"), ["1"]);
+    db.warns(&["1 of the files", "b.txt"]);
+    assert_eq!(db.rows("FROM '@t/*'"), ["1", "1"]);
+    db.put("t/c.csv.bz2", "BZh9");
+    db.fails("FROM '@t'", &["c.csv.bz2", "bzip2"]);
+}
+
+#[test]
+fn partition_values_come_back_as_they_were() {
+    let db = Database::new();
+    db.rows("COPY (SELECT 1 AS n, k FROM (VALUES ('1.10'), ('1.1')) t(k)) TO '@t' (PARTITION_BY k)");
+    assert_eq!(db.rows("SELECT k FROM '@t' ORDER BY k"), ["1.1", "1.10"]);
+    db.rows("COPY (SELECT 1 AS n, 2 AS k WHERE false) TO '@t' (PARTITION_BY k, OVERWRITE)");
+    assert_eq!(db.table("FROM '@t'"), ["n INTEGER, k INTEGER"]);
+}
+
+#[test]
+fn a_time_without_a_zone_is_not_given_one() {
+    let db = Database::new();
+    db.put("t/.keep", "");
+    db.rows("COPY (SELECT TIMESTAMP '2024-01-01' AS at) TO '@t/a.parquet'");
+    db.rows("COPY (SELECT TIMESTAMPTZ '2024-01-01' AS at) TO '@t/b.parquet'");
+    db.fails("FROM '@t'", &["a.parquet", "b.parquet", "\"at\""]);
+}

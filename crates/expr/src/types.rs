@@ -204,7 +204,8 @@ impl Type {
             {
                 Self::Decimal(*p, *s as u8)
             }
-            A::Utf8 | A::LargeUtf8 | A::Utf8View => Self::Text,
+            // Only text keeps all the digits of a wider decimal.
+            A::Utf8 | A::LargeUtf8 | A::Utf8View | A::Decimal256(..) => Self::Text,
             A::Binary | A::LargeBinary | A::BinaryView | A::FixedSizeBinary(_) => Self::Binary,
             A::Date32 | A::Date64 => Self::Date,
             A::Time32(_) | A::Time64(_) => Self::Time,

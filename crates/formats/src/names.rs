@@ -95,7 +95,7 @@ impl FileName {
         let (mut stem, mut extension) = name.rsplit_once('.').unwrap_or((&name, ""));
         let compression =
             Compression::named(extension).filter(|it| matches!(it, Compression::Gzip | Compression::Zstd));
-        if compression.is_some() {
+        if compression.is_some() || ["bz2", "xz", "zip"].contains(&extension) {
             (stem, extension) = stem.rsplit_once('.').unwrap_or((stem, ""));
         }
         Self { stem: stem.into(), extension: extension.to_lowercase(), compression }

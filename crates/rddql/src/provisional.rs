@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rddql_expr::{Error, Result};
-use rddql_formats::Table;
+use rddql_formats::{FileTable, Table};
 use rddql_sql::{Parameters, ParsedStatement, Plan};
 
 use crate::catalog::Snapshot;
@@ -93,7 +93,8 @@ impl Snapshot {
         }
     }
 
-    /// Notes what a plan reads. It fails if it leaves a provisional table unread, as `DESCRIBE` does.
+    /// Notes what a plan reads. It fails if it leaves a provisional table unread, as `DESCRIBE` does, or if it may stop
+    /// before the record that says what a column's values mean.
     pub(crate) fn check_scans(&self, plan: &Plan) -> Result<()> {
         let mut scanned = self.scanned.lock();
         for node in plan.nodes() {
@@ -104,8 +105,12 @@ impl Snapshot {
                     .extend(scan.columns.iter().map(|(_, position)| position));
             }
         }
-        let is_unread = self.files().iter().any(|(name, table)| table.is_provisional() && !scanned.contains_key(name));
-        if is_unread { self.check_settled() } else { Ok(()) }
+        let may_stop = plan.nodes().any(|node| matches!(node, Plan::Limit { .. }));
+        let needs_all = |(name, table): &(String, Arc<FileTable>)| match scanned.get(name) {
+            Some(columns) => may_stop && columns.iter().any(|&column| table.may_misread(column)),
+            None => table.is_provisional(),
+        };
+        if self.files().iter().any(needs_all) { self.check_settled() } else { Ok(()) }
     }
 
     /// Fails, and so brings full inference, if any table is provisional.

@@ -67,8 +67,9 @@ impl Query {
         let target = Folder { columns: self.columns().into(), options: options.clone(), staging: folder.staging() };
         let files = self.written(&writer.keys(), &target)?;
         let mut files: Vec<Draft> = self.run(&files)?.try_collect()?;
-        if files.is_empty() && options.partition_by.is_empty() {
-            files.push(writer.write_empty(&target.staging)?);
+        if files.is_empty() {
+            let whole = WriteOptions { partition_by: Vec::new(), ..options.clone() };
+            files.push(FolderWriter::new(self.columns(), &whole)?.write_empty(&target.staging)?);
         }
         folder.commit(&files)
     }

@@ -55,6 +55,9 @@ impl Dialect {
                 memchr::memchr2(self.quote, self.escape.unwrap_or(self.quote), &bytes[first + 1..last]).is_none();
             return if is_plain { Cell::Plain(first + 1..last) } else { Cell::Escaped(first..last + 1) };
         }
+        if first < last && self.backslashed(&bytes[first..=last]).is_some() {
+            return Cell::Escaped(first..last + 1);
+        }
         if self.skips_spaces {
             start = first;
         }
@@ -65,8 +68,18 @@ impl Dialect {
         }
     }
 
+    /// The dialect with backslashes, if only that encloses a field. The first lines of a file need not show it.
+    fn backslashed(&self, field: &[u8]) -> Option<Self> {
+        let encloses = |dialect: &Self| dialect.closing_quote(field, 0) == Some(field.len() - 1);
+        let may_be = self.escape.is_none() && field[0] == self.quote && field.contains(&b'\\') && !encloses(self);
+        may_be.then_some(Self { escape: Some(b'\\'), ..*self }).filter(encloses)
+    }
+
     /// Appends the text of an escaped cell.
     pub(super) fn unescape(&self, field: &str, out: &mut String) {
+        if let Some(backslashed) = self.backslashed(field.as_bytes()) {
+            return backslashed.unescape(field, out);
+        }
         let is_quoted = field.as_bytes()[0] == self.quote;
         let mut rest = if is_quoted { &field[1..field.len() - 1] } else { field };
         let escape = self.escape.unwrap_or(self.quote);

@@ -27,7 +27,7 @@ struct Row<'a> {
     end: usize,
     follows_blank: bool,
     cells: Vec<Cow<'a, str>>,
-    /// Whether there are delimiters, each with a space after it.
+    /// Whether there are delimiters, each with a space after it unless a quote follows at once.
     is_spaced: bool,
 }
 
@@ -146,10 +146,9 @@ impl<'a> Trial<'a> {
             if !is_blank {
                 let (start, end) =
                     (record[0].wrapping_add(1) as usize, next_line(text, record[record.len() - 1] as usize));
-                let delimiters = &record[1..record.len() - 1];
-                let is_spaced = !delimiters.is_empty()
-                    && delimiters.iter().all(|&at| matches!(bytes[at as usize + 1], b' ' | b'\r' | b'\n' | 0));
-                let is_spaced = is_spaced && bytes[delimiters[0] as usize + 1] == b' ';
+                let next = record[1..record.len() - 1].iter().map(|&at| bytes[at as usize + 1]);
+                let is_spaced = next.clone().any(|byte| byte == b' ')
+                    && next.clone().all(|byte| [b' ', b'\r', b'\n', 0, dialect.quote].contains(&byte));
                 rows.push(Row {
                     start,
                     end,
@@ -233,6 +232,7 @@ impl<'a> Trial<'a> {
         let has_trailer = body.len() > 1 && body.iter().all(|row| row.cells.len() == width + 1 && row.used() <= width);
         let name =
             |column: usize| match first.map(|row| &row.cells[column]).filter(|name| has_header && !name.is_empty()) {
+                _ if let Some(given) = options.names.get(column) => given.clone(),
                 Some(name) => name.to_string(),
                 None => format!("column{column}"),
             };

@@ -128,7 +128,7 @@ fn convert(column: &Column, from: &Type, to: &Type) -> Result<Column> {
         {
             let value = column.value(row)?.to_text(from);
             return Err(Error::data(format_args!(
-                "one file has the {from} {value} where another has {to}, which cannot hold it"
+                "one file has the {from} {value} in a column that is {to} in another, which cannot hold it"
             )));
         }
     }

@@ -53,6 +53,10 @@ pub(crate) trait Format: Send + Sync {
         false
     }
 
+    fn may_misread(&self, _column: usize) -> bool {
+        false
+    }
+
     fn verify(&self, _host: &dyn Host) -> Result<()> {
         Ok(())
     }
@@ -128,6 +132,11 @@ impl FileTable {
         self.is_provisional() && self.listing.format == FileFormat::Json
     }
 
+    /// Whether a record beyond the sample could change not just a column's type, but what its values mean.
+    pub fn may_misread(&self, column: usize) -> bool {
+        self.origins[0][column].position().is_some_and(|position| self.format.may_misread(position))
+    }
+
     /// Reads what its scans have set out to read but not finished. If this succeeds, they will meet no surprise.
     pub fn verify(&self, host: &dyn Host) -> Result<()> {
         self.format.verify(host)
@@ -143,7 +152,7 @@ impl FileTable {
 
     /// What was taken for granted about the files.
     pub fn remarks(&self) -> Vec<String> {
-        self.format.remarks()
+        self.listing.remarks.iter().cloned().chain(self.format.remarks()).collect()
     }
 
     /// Why a column is text, if it looks like something else. Less is said if nobody has asked.

@@ -11,7 +11,8 @@ use crate::settings::Setting;
 
 const FOR_ALL: &str = "filename and hive_partitioning";
 const FOR_TEXT: &str = "types, all_varchar, dateformat, encoding";
-const FOR_CSV: &str = "delim, quote, escape, header, skip, nullstr, decimal_separator, null_padding, keep_empty_rows";
+const FOR_CSV: &str =
+    "delim, quote, escape, header, names, columns, skip, nullstr, decimal_separator, null_padding, keep_empty_rows";
 
 /// The options of `read_csv` and its like. What is left open is found out from the files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,6 +29,7 @@ pub struct ReadOptions {
     pub(crate) quote: Option<u8>,
     pub(crate) escape: Option<u8>,
     pub(crate) header: Option<bool>,
+    pub(crate) names: Vec<String>,
     pub(crate) skip: Option<usize>,
     pub(crate) nulls: Vec<String>,
     pub(crate) decimal_separator: Option<u8>,
@@ -53,6 +55,7 @@ impl ReadOptions {
                 "hive_partitioning" => options.ignores_partitions = !setting.switch()?,
                 // Scripts for other engines ask for what is always done.
                 "union_by_name" | "auto_detect" if setting.switch()? => {}
+                "sample_size" if is_text => {}
                 "all_varchar" if is_text => options.all_varchar = setting.switch()?,
                 "dateformat" | "timestampformat" if is_text && options.date_format.is_none() => {
                     DateFormat::new(options.date_format.insert(setting.text()?.into()))?;
@@ -68,6 +71,7 @@ impl ReadOptions {
                 "quote" if is_csv => options.quote = Some(character_or_none()?),
                 "escape" if is_csv => options.escape = Some(character_or_none()?),
                 "header" if is_csv => options.header = Some(setting.switch()?),
+                "names" | "column_names" if is_csv => options.names = setting.texts()?,
                 "skip" if is_csv => options.skip = Some(setting.count()?),
                 "nullstr" if is_csv => options.nulls = setting.texts()?,
                 "decimal_separator" if is_csv => {

@@ -115,7 +115,7 @@ fn widened(a: &Type, b: &Type) -> Option<Type> {
     Some(match (a, b) {
         _ if a == b => a.clone(),
         (Null, ty) | (ty, Null) => ty.clone(),
-        (Bool, _) | (_, Bool) => return None,
+        (Bool | TimestampTz, _) | (_, Bool | TimestampTz) => return None,
         (Float32, other) | (other, Float32) if other.is_numeric() => Float64,
         (List(a), List(b)) => Type::list(widened(a, b)?),
         (Map(k1, v1), Map(k2, v2)) => Map(widened(k1, k2)?.into(), widened(v1, v2)?.into()),

@@ -32,6 +32,10 @@ impl Wrapping {
         wrapping.compression = match first[..] {
             [0x1f, 0x8b, ..] => Compression::Gzip,
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Compression::Zstd,
+            [b'B', b'Z', b'h', b'1'..=b'9'] | [0xfd, b'7', b'z', b'X'] | [b'P', b'K', 3, 4] => {
+                let kinds = "a ZIP archive or a workbook, or compressed with bzip2 or xz";
+                return Err(source.reject(format_args!("it is {kinds}; unpack it, or save it as CSV")));
+            }
             _ => Compression::None,
         };
         if wrapping.compression != Compression::None {

@@ -227,6 +227,20 @@ impl Evidence {
         }
     }
 
+    /// Whether all its numbers are like `1.234`, which one more value could make a thousand times as large.
+    pub(super) fn may_group_by_points(self) -> bool {
+        self.kinds & Kinds::NUMBERS == Kinds::NUMBERS && self.has(A_POINT)
+    }
+
+    /// Whether it is read as numbers with a mark that is not a decimal point.
+    pub(super) fn has_unusual_marks(self, spelling: &Spelling) -> bool {
+        match self.verdict(spelling) {
+            Verdict::Typed(_, Kinds::COMMA) => true,
+            Verdict::Typed(_, Kinds::POINT) => self.has(A_COMMA),
+            _ => false,
+        }
+    }
+
     fn number_type(self, Digits { whole, scale, exceeds_bigint, exceeds_float }: Digits) -> Option<Type> {
         let is_exact = !self.has(FLOATING) && u16::from(whole) + u16::from(scale) <= MAX_PRECISION.into();
         match scale {

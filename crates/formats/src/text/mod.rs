@@ -161,6 +161,10 @@ impl Format for TextFiles {
         self.findings.starts.is_none()
     }
 
+    fn may_misread(&self, column: usize) -> bool {
+        self.is_provisional() && self.findings.fields.all[column].shape.evidence.may_group_by_points()
+    }
+
     fn verify(&self, host: &dyn Host) -> Result<()> {
         let mut pieces = self.planned.lock().expect("nothing panics with the lock").clone();
         pieces.retain(|piece| !piece.is_verified.load(Relaxed));
@@ -193,8 +197,12 @@ impl Format for TextFiles {
         let (name, ty) = &self.readings.columns[column];
         let is_declared =
             self.options.all_varchar || self.options.types.iter().any(|(named, _)| named.eq_ignore_ascii_case(name));
-        (*ty == Type::Text && !is_declared)
-            .then(|| self.why_text(name, &self.findings.fields.all[column].shape, is_unasked))?
+        let shape = &self.findings.fields.all[column].shape;
+        match ty {
+            _ if is_declared => None,
+            Type::Text => self.why_text(name, shape, is_unasked),
+            _ => self.why_numbers(name, shape).filter(|_| is_unasked),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Says why a column that looks like numbers or dates has stayed text.
+//! Says why a column that looks like numbers or dates has stayed text, or the other way round.
 
 use super::TextFiles;
 use super::evidence::{Kinds, Verdict};
@@ -35,6 +35,17 @@ impl TextFiles {
             _ => return None,
         };
         Some(format!("the column \"{name}\" is text, since {reason}"))
+    }
+
+    /// `1,2` may be a list. Nothing is said of files whose delimiter goes with decimal commas.
+    pub(super) fn why_numbers(&self, name: &str, shape: &Shape) -> Option<String> {
+        let is_told = self.options.decimal_separator.is_some() || self.files.iter().all(|it| it.syntax.doubts_points());
+        (!is_told && shape.evidence.has_unusual_marks(&self.spelling)).then(|| {
+            format!(
+                "the column \"{name}\" is read as numbers with a decimal comma or thousands separators; \
+                 set decimal_separator to confirm that, or types to keep its text"
+            )
+        })
     }
 
     fn cite(&self, class: &Class) -> Option<String> {

@@ -169,14 +169,18 @@ fn agreed<T: PartialEq>(mut readings: impl Iterator<Item = T>) -> Option<T> {
     readings.all(|other| other == first).then_some(first)
 }
 
-/// The type of some texts, such as the names of folders, and their values.
+/// The type of the values in some folders' names, and those values. It is text unless each is spelt as we would spell
+/// it, so that `1.1` and `1.10` stay apart.
 pub(crate) fn typed(texts: &[Option<&str>]) -> Result<(Type, Vec<Value>)> {
     let spelling = Spelling::new(&ReadOptions::default())?;
     let evidence = texts.iter().flatten().map(|text| Evidence::of(text, Kinds::ALL, &spelling));
     let scalar = Scalar::inferred(evidence.fold(Evidence::default(), Evidence::merged), &spelling);
     let value = |text: &str| if scalar.ty == Type::Text { Some(text.into()) } else { scalar.value(text) };
-    let values = texts.iter().map(|text| text.and_then(value).unwrap_or(Value::Null)).collect();
-    Ok((scalar.ty, values))
+    let values: Vec<_> = texts.iter().map(|text| text.and_then(value).unwrap_or(Value::Null)).collect();
+    if texts.iter().zip(&values).all(|(text, value)| text.is_none_or(|text| value.to_text(&scalar.ty) == text)) {
+        return Ok((scalar.ty, values));
+    }
+    Ok((Type::Text, texts.iter().map(|text| text.map_or(Value::Null, Value::from)).collect()))
 }
 
 /// Whether a text on its own is a number, a date, a time or a truth value.

@@ -47,11 +47,25 @@ pub trait Document: Send {
 
 /// The encoding that `options` ask for.
 pub fn encoding(columns: &[(String, Type)], options: &WriteOptions) -> Result<Arc<dyn Encoding>> {
+    let columns = &Vec::from_iter(columns.iter().map(|(name, ty)| (name.clone(), with_field_names(ty))));
     Ok(match options.format() {
         FileFormat::Parquet => Arc::new(parquet::Parquet::new(columns, options)?),
         FileFormat::Csv | FileFormat::Json => Arc::new(text::Text::new(columns, options)?),
         FileFormat::Arrow => Arc::new(arrow::Ipc::new(columns, options)?),
     })
+}
+
+/// The fields of a row such as `(1, 'a')` have no names, and readers need distinct ones.
+fn with_field_names(ty: &Type) -> Type {
+    let named = |(position, (name, ty)): (usize, &(String, Type))| {
+        (if name.is_empty() { format!("v{}", position + 1) } else { name.clone() }, with_field_names(ty))
+    };
+    match ty {
+        Type::Struct(fields) => Type::Struct(fields.iter().enumerate().map(named).collect()),
+        Type::List(element) => Type::list(with_field_names(element)),
+        Type::Map(key, value) => Type::Map(with_field_names(key).into(), with_field_names(value).into()),
+        other => other.clone(),
+    }
 }
 
 /// Some rows, as far encoded as a task can take them.

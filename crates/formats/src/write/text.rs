@@ -70,7 +70,13 @@ impl Text {
             row_end: Constant::new(row_end),
         };
         if let Some(delimiter) = delimiter.filter(|_| options.header != Some(false)) {
-            let names = names.map(|name| csv_fields(&StringViewArray::from_iter_values([name]), delimiter, true));
+            let names = names.map(|name| {
+                let mut field = csv_fields(&StringViewArray::from_iter_values([name]), delimiter, true);
+                // A reader would take these for signs of another dialect.
+                field.is_quoted[0] |=
+                    name.starts_with(' ') || name.ends_with(' ') || name.contains([',', ';', '\t', '|']);
+                field
+            });
             text.header = text.weave(&names.collect_vec(), 1);
         }
         Ok(text)

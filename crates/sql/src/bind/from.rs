@@ -198,6 +198,11 @@ impl Binder<'_> {
             self.has_spans = has_spans;
             return query;
         }
+        // A string is a path even if nothing in it says so.
+        let is_bare_path =
+            name.quote_style == Some('\'') && self.catalog.table(&name.value).is_ok_and(|it| it.is_none());
+        let name =
+            &if is_bare_path { Ident { value: format!("./{}", name.value), ..name.clone() } } else { name.clone() };
         let info = self.table_info(name)?;
         let fields = info.columns().iter().map(|(name, ty)| self.ids.field(name.as_str(), ty.clone()));
         let scan = Scan { table: name.value.clone(), columns: fields.zip(0..).collect(), filters: Vec::new() };

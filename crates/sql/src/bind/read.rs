@@ -44,6 +44,11 @@ impl Binder<'_> {
             spelt.push(format!("{name} = {}", Expr::Literal(value.clone(), ty.clone())));
             match name.as_str() {
                 "types" | "dtypes" | "column_types" => call.types = declared(&value, &ty)?,
+                "columns" if format == "csv" => {
+                    call.types = declared(&value, &ty)?;
+                    let names = call.types.iter().map(|(name, _)| name.as_str().into());
+                    call.options.push(("names".into(), Value::Nested(names.collect())));
+                }
                 _ => call.options.push((name, value)),
             }
         }
