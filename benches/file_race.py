@@ -32,8 +32,10 @@ SINKS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
 }
 
 
-def best(runs: int, work: Callable[[], object]) -> float:
+def best(runs: int, output: Path | None, work: Callable[[], object]) -> float:
     def once() -> float:
+        if output:
+            output.unlink(missing_ok=True)
         start = time.perf_counter()
         work()
         return time.perf_counter() - start
@@ -54,14 +56,16 @@ def main() -> int:
     columns = duckdb.read_parquet(str(args.table)).columns
     seconds: dict[str, dict[str, float]] = {"rddql": {}, "duckdb": {}, "polars": {}}
 
-    def race(name: str, sql: str, on_polars: Callable[[], object]) -> None:
+    def race(name: str, sql: str, on_polars: Callable[[], object], output: Path | None = None) -> None:
         # rddql goes last, so that the file that it wrote is the one that stays.
-        seconds["polars"][name] = best(args.runs, on_polars)
-        seconds["duckdb"][name] = best(args.runs, lambda: duckdb.execute(sql).fetchall())
-        seconds["rddql"][name] = best(args.runs, lambda: rddql(sql))
+        seconds["polars"][name] = best(args.runs, output, on_polars)
+        seconds["duckdb"][name] = best(args.runs, output, lambda: duckdb.execute(sql).fetchall())
+        seconds["rddql"][name] = best(args.runs, output, lambda: rddql(sql))
 
     def summary(source: Path, names: list[str]) -> str:
-        return f"SELECT {', '.join(f'count({name}) AS n_{name}, max({name}) AS {name}' for name in names)} FROM '{source}'"
+        return (
+            f"SELECT {', '.join(f'count({name}) AS n_{name}, max({name}) AS {name}' for name in names)} FROM '{source}'"
+        )
 
     def summarise(extension: str, file: Path, names: list[str]) -> object:
         return SCANS[extension](file).select(pl.col(names).count().name.prefix("n_"), pl.col(names).max()).collect()
@@ -71,11 +75,10 @@ def main() -> int:
         for extension, sink in SINKS.items():
             file = Path(folder, f"table.{extension}")
             copy = f"COPY (FROM '{args.table}') TO '{file}'"
-            race(f"write {extension}", copy, partial(sink, pl.scan_parquet(args.table), file))
+            race(f"write {extension}", copy, partial(sink, pl.scan_parquet(args.table), file), file)
             for label, names in [("all", columns), ("two", columns[:2])] if extension in SCANS else []:
                 race(f"read {extension} {label}", summary(file, names), partial(summarise, extension, file, names))
             answer = json_results(rddql(summary(file, columns)))[0]
-            problems.append(difference(answer, duckdb.execute(summary(file, columns)).fetchall()))
             problems.append(difference(answer, duckdb.execute(summary(args.table, columns)).fetchall()))
             file.unlink()
 

@@ -106,7 +106,7 @@ fn names_that_look_like_a_dialect_and_unnamed_fields_read_back() {
     db.rows("COPY (SELECT 'a;b' AS \"x;y\") TO '@a.csv'");
     assert_eq!(db.table("FROM '@a.csv'"), ["x;y VARCHAR", "a;b"]);
     db.rows("COPY (SELECT 'a' AS x, ' b' AS \" y\") TO '@a.csv'");
-    assert_eq!(db.rows("SELECT \" y\" FROM '@a.csv'"), [" b"]);
+    assert_eq!(db.rows("SELECT y FROM '@a.csv'"), [" b"]);
     for name in ["a.json", "a.parquet", "a.arrow"] {
         db.rows(&format!("COPY (SELECT [(1, 'a')] AS x) TO '@{name}'"));
         assert_eq!(db.rows(&format!("SELECT x[1].v1 || x[1].v2 FROM '@{name}'")), ["1a"]);

@@ -7,6 +7,7 @@ mod interrupt;
 mod output;
 mod progress;
 mod prompt;
+mod resident;
 mod script;
 mod shell;
 
@@ -55,6 +56,7 @@ fn open_session(args: &Args, spark: Option<ConnectToSpark>) -> rddql::Result<Ses
     let mut builder = Session::builder().threads(args.threads.map_or(0, |threads| threads.get().into()));
     if let Some(limit) = args.memory_limit {
         builder = builder.memory_limit(limit.0.try_into().unwrap_or(usize::MAX));
+        resident::keep_near(limit.0);
     }
     if let Some(master) = &args.spark {
         let hint = "pip install \".[spark]\" in rddql's sources, then run python -m rddql".to_string();

@@ -107,7 +107,12 @@ impl Number {
         }
         let significant = self.magnitude().trim_matches(['0', '.']).bytes().filter(u8::is_ascii_digit).count();
         let is_printed = |float: f64| {
-            [format!("{:.*}", self.scale, float.abs()), float.abs().to_string()].iter().any(|it| it == self.magnitude())
+            let fixed = if self.scale == 0 {
+                (float.abs() as u128).to_string()
+            } else {
+                format!("{:.*}", self.scale, float.abs())
+            };
+            fixed == self.magnitude() || significant <= PRINTED_DIGITS && float.abs().to_string() == self.magnitude()
         };
         // An id or an amount of money has few decimals, and must come back digit for digit.
         significant <= SAFE_DIGITS
@@ -125,7 +130,7 @@ pub(super) fn non_finite(text: &str) -> Option<f64> {
     text.ends_with(['n', 'N', 'f', 'F', 'y', 'Y']).then(|| text.parse().ok())?
 }
 
-/// The usual spelling of an integer: perhaps a minus, then up to 16 digits without a leading zero.
+/// The usual spelling of an integer: perhaps a minus, then digits without a leading zero.
 ///
 /// Here and below, padding must follow the range.
 #[inline(always)]
@@ -133,7 +138,14 @@ pub(super) fn plain_integer(bytes: &[u8], range: Range<usize>) -> Option<i64> {
     let is_negative = bytes[range.start] == b'-';
     let start = range.start + usize::from(is_negative);
     let len = range.end.wrapping_sub(start);
-    let value = digits(bytes, start, len)? as i64;
+    let value = match len {
+        ..=16 => digits(bytes, start, len)? as i64,
+        17..=19 => {
+            let high = eight_digits(word(bytes, start), len - 16)? * power_of_ten(16) as u64;
+            i64::try_from(high + digits(bytes, range.end - 16, 16)?).ok()?
+        }
+        _ => return None,
+    };
     (len == 1 || bytes[start] != b'0').then_some(if is_negative { -value } else { value })
 }
 

@@ -15,6 +15,7 @@ use rddql_expr::{BATCH_ROWS, Batch, Error, Result, Type};
 
 use super::arrow::schema;
 use super::{Document, Encoder, Encoding, Form, Piece, WriteOptions, unfit_piece};
+use crate::distinct::Sample;
 use crate::leaves;
 use crate::names::Compression;
 use crate::parquet::interval;
@@ -24,12 +25,15 @@ const MAX_GROUP_BYTES: usize = 64 << 20;
 /// A task with fewer rows than this leaves them to the document, which gathers those of many tasks in one row group.
 const MIN_GROUP_ROWS: usize = 1 << 14;
 
+/// The share of different values, among at least so many, above which a column is written plainly.
+const MOST_CODED_SHARE: f64 = 0.9;
+const LEAST_SAMPLE_ROWS: f64 = 500.0;
+
 pub(super) struct Parquet {
     types: Vec<Type>,
     arrays: SchemaRef,
     root: TypePtr,
     properties: WriterPropertiesPtr,
-    writers: ArrowRowGroupWriterFactory,
 }
 
 pub(super) struct RowGroup {
@@ -60,9 +64,21 @@ impl Parquet {
         });
         let arrays = schema(columns, |ty| if let DataType::Interval(_) = ty { interval::STORED } else { ty.clone() });
         let root = ArrowSchemaConverter::new().convert(&declared).map_err(refused)?.root_schema_ptr();
-        let file = SerializedFileWriter::new(Vec::new(), root.clone(), properties.clone()).map_err(refused)?;
-        let writers = ArrowRowGroupWriterFactory::try_new(&file, arrays.clone()).map_err(refused)?;
-        Ok(Self { types: columns.iter().map(|(_, ty)| ty.clone()).collect(), arrays, root, properties, writers })
+        Ok(Self { types: columns.iter().map(|(_, ty)| ty.clone()).collect(), arrays, root, properties })
+    }
+
+    /// The writers for a row group that begins with these rows. A column that hardly repeats gets no dictionary, which
+    /// would take longer to fill than all else takes, only to be given up.
+    fn writers(&self, first: &Batch) -> Result<Vec<ArrowColumnWriter>, ParquetError> {
+        let mut properties = WriterProperties::clone(&self.properties).into_builder();
+        for (column, field) in first.columns().iter().zip(self.arrays.fields()) {
+            let sample = (!field.data_type().is_nested()).then(|| Sample::of_values(column)).flatten();
+            if sample.is_some_and(|it| it.rows >= LEAST_SAMPLE_ROWS && it.distinct > MOST_CODED_SHARE * it.rows) {
+                properties = properties.set_column_dictionary_enabled(vec![field.name().clone()].into(), false);
+            }
+        }
+        let file = SerializedFileWriter::new(std::io::sink(), self.root.clone(), properties.build().into())?;
+        ArrowRowGroupWriterFactory::try_new(&file, self.arrays.clone())?.create_column_writers(0)
     }
 }
 
@@ -113,9 +129,9 @@ impl Groups {
     }
 
     fn encode(&mut self, batch: &Batch) -> Result<()> {
-        let Parquet { types, arrays, writers, .. } = &*self.parquet;
+        let Parquet { types, arrays, .. } = &*self.parquet;
         if self.writers.is_empty() {
-            self.writers = writers.create_column_writers(0).map_err(refused)?;
+            self.writers = self.parquet.writers(batch).map_err(refused)?;
         }
         let mut writers = self.writers.iter_mut();
         for ((column, ty), field) in batch.columns().iter().zip(types).zip(arrays.fields()) {
