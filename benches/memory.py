@@ -43,6 +43,8 @@ def main() -> int:
     for queries in map(read_queries, [QUERIES / "tpch", QUERIES / "large.sql"]):
         totals = [0.0, 0.0]
         for name in filter(re.compile(args.only).search, queries):
+            # A query that spills may have pushed the tables out of the page cache.
+            subprocess.run(["cat", *args.data.glob("*.parquet")], stdout=subprocess.DEVNULL, check=True)
             runs = [run(args.data, queries[name], *flags) for flags in ([], ["--memory-limit", args.limit])]
             problem = difference(runs[1].rows, runs[0].rows)
             totals, wrong = [total + it.seconds for total, it in zip(totals, runs, strict=True)], wrong + bool(problem)
