@@ -103,11 +103,20 @@ pub(super) fn decode(mut lister: impl Lister, stream: &mut Stream) -> Option<()>
     Some(())
 }
 
-/// How many blocks the next batch may have, if whatever they hold is to stay within the input and the output.
+/// How many blocks the next batch may have, if whatever they hold is to stay within the input.
 #[inline(always)]
 fn blocks(stream: &Stream) -> usize {
-    let in_input = stream.input.len().saturating_sub(128) / STRIDE;
-    in_input.min(stream.room() / (BLOCK_TAGS * MAX_TAG_OUTPUT)).min(BATCH_BLOCKS)
+    (stream.input.len().saturating_sub(128) / STRIDE).min(BATCH_BLOCKS)
+}
+
+/// Fails if moves of these lengths would yield more than the stream says that it holds.
+#[inline(always)]
+fn check_room(stream: &Stream, lengths: &[u32]) -> Option<()> {
+    let mut total = 0;
+    for length in lengths {
+        total += length;
+    }
+    (total as usize <= stream.room()).then_some(())
 }
 
 /// Decodes a batch as words, and says which decoder would have suited it.
@@ -128,13 +137,14 @@ pub(super) fn words(lister: &mut impl Lister, stream: &mut Stream, list: &mut Li
         sources[word] = if literal + copied > 8 || offset < 8 { offset | IRREGULAR } else { offset };
     }
 
+    check_room(stream, &lengths[..count])?;
     let (output, mut end, mut irregular) = (stream.output.as_mut_ptr(), stream.output.len(), 0);
     unrolled(
         count.min(sources.len()),
         #[inline(always)]
         |word| {
-            // SAFETY: `blocks` has left room for all that the words yield. A regular word reads 8 bytes that end
-            // before `end`, and completes at most the 8 that it writes.
+            // SAFETY: there is room for all that the words yield, and padding after it. A regular word reads 8 bytes
+            // that end before `end`, and completes at most the 8 that it writes.
             unsafe {
                 if let Some(from) = end.checked_sub(sources[word] as usize) {
                     let earlier = output.add(from).cast::<u64>().read_unaligned();
@@ -181,14 +191,15 @@ fn tags(lister: &mut impl Lister, stream: &mut Stream, list: &mut List) -> Optio
         lengths[tag] = len;
     }
 
+    check_room(stream, &lengths[..count])?;
     let (output, mut end) = (stream.output.as_mut_ptr(), stream.output.len());
     unrolled(
         count.min(sources.len()),
         #[inline(always)]
         |tag| {
             let literal = literals[tag] as usize;
-            // SAFETY: `blocks` has left room for all that the tags yield, and 64 bytes of input after the start of
-            // any literal. The part of a regular move that counts comes from the input, or from before `end`.
+            // SAFETY: there is room for all that the tags yield, and padding after it. 64 bytes of input follow the
+            // start of any literal. The part of a regular move that counts comes from the input, or from before `end`.
             unsafe {
                 if let Some(from) = end.checked_sub(sources[tag] as usize) {
                     let from = select_unpredictable(literal != 0, input.as_ptr().add(literal), output.add(from));

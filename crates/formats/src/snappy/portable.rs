@@ -28,8 +28,8 @@ pub(super) fn decode_bulk(stream: &mut Stream) -> Option<()> {
 pub(super) struct Walks {
     /// Zero where nothing that we list starts.
     steps: [[u8; PART_ROOM]; WALKS],
-    /// Where each walk was at each turn.
-    places: [[u16; PART_BYTES / 2 + 1]; WALKS],
+    /// At each turn, where each walk was.
+    places: [[u16; WALKS]; PART_BYTES / 2 + 1],
     /// The most blocks to look at. It shrinks while batches stop early, as the work beyond a stop is lost.
     reach: usize,
 }
@@ -66,15 +66,15 @@ impl Walks {
         }
         let (starts, mut count, mut consumed) = (self.run_up(end), 0, 0);
         let turns = self.walk(starts);
-        for (part, places) in self.places.iter().enumerate() {
-            let (base, rest) = (part * PART_BYTES, places[turns]);
-            if consumed != base + starts[part] {
+        for (part, start) in starts.into_iter().enumerate() {
+            let (base, rest) = (part * PART_BYTES, self.places[turns][part]);
+            if consumed != base + start {
                 break;
             }
-            let places = &places[..places[..turns].partition_point(|&place| place < rest)];
+            let places = &self.places[..self.places[..turns].partition_point(|places| places[part] < rest)];
             let (sources, literals) = (&mut list.sources.0[count..][..places.len()], &mut list.literals.0[count..]);
-            for ((&place, source), literal) in places.iter().zip(sources).zip(literals) {
-                let place = base + usize::from(place);
+            for ((places, source), literal) in places.iter().zip(sources).zip(literals) {
+                let place = base + usize::from(places[part]);
                 // SAFETY: a walk leaves only places within the blocks, which 128 bytes follow.
                 let bytes = u64::from_le(unsafe { input.as_ptr().add(place).cast::<u64>().read_unaligned() });
                 (*source, *literal) = (bytes as u32, second_field(place, bytes));
@@ -106,11 +106,11 @@ impl Walks {
         let mut turn = 0;
         loop {
             let mut moved = 0;
-            for part in 0..WALKS {
+            self.places[turn] = at.map(|at| at as u16);
+            for (at, steps) in at.iter_mut().zip(&self.steps) {
                 // SAFETY: a step is under 64, and a walk starts on or before the 64 zeros that end its part.
-                let step = unsafe { *self.steps[part].get_unchecked(at[part]) };
-                self.places[part][turn] = at[part] as u16;
-                (at[part], moved) = (at[part] + usize::from(step), moved | step);
+                let step = unsafe { *steps.get_unchecked(*at) };
+                (*at, moved) = (*at + usize::from(step), moved | step);
             }
             if moved == 0 {
                 return turn;
