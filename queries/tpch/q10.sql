@@ -14,7 +14,7 @@ JOIN orders ON o_custkey = c_custkey
 JOIN lineitem ON l_orderkey = o_orderkey
 WHERE l_returnflag = 'R'
   AND o_orderdate >= DATE '1993-10-01'
-  AND o_orderdate < DATE '1993-10-01' + INTERVAL 3 MONTH
+  AND o_orderdate < DATE '1993-10-01' + INTERVAL '3' MONTH
 GROUP BY c_custkey, c_name, c_acctbal, n_name, c_address, c_phone, c_comment
 ORDER BY revenue DESC
 LIMIT 20;

@@ -9,5 +9,5 @@ WITH stock AS (
 SELECT ps_partkey, sum(worth) AS value
 FROM stock
 GROUP BY ps_partkey
-HAVING value > (SELECT sum(worth) * 0.0001 FROM stock)
+HAVING sum(worth) > (SELECT sum(worth) * 0.0001 FROM stock)
 ORDER BY value DESC;

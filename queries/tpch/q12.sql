@@ -9,6 +9,6 @@ WHERE l_shipmode IN ('MAIL', 'SHIP')
   AND l_shipdate < l_commitdate
   AND l_commitdate < l_receiptdate
   AND l_receiptdate >= DATE '1994-01-01'
-  AND l_receiptdate < DATE '1994-01-01' + INTERVAL 1 YEAR
+  AND l_receiptdate < DATE '1994-01-01' + INTERVAL '1' YEAR
 GROUP BY l_shipmode
 ORDER BY l_shipmode;

@@ -4,7 +4,7 @@ WITH sales AS (
     FROM lineitem
     JOIN part ON p_partkey = l_partkey
     WHERE l_shipdate >= DATE '1995-09-01'
-      AND l_shipdate < DATE '1995-09-01' + INTERVAL 1 MONTH
+      AND l_shipdate < DATE '1995-09-01' + INTERVAL '1' MONTH
 )
 SELECT 100.00 * sum(CASE WHEN p_type LIKE 'PROMO%' THEN revenue ELSE 0 END) / sum(revenue) AS promo_revenue
 FROM sales;

@@ -6,9 +6,10 @@ WITH overstocked AS (
       AND ps_availqty > (
           SELECT 0.5 * sum(l_quantity)
           FROM lineitem
-          WHERE (l_partkey, l_suppkey) = (ps_partkey, ps_suppkey)
+          WHERE l_partkey = ps_partkey
+            AND l_suppkey = ps_suppkey
             AND l_shipdate >= DATE '1994-01-01'
-            AND l_shipdate < DATE '1994-01-01' + INTERVAL 1 YEAR
+            AND l_shipdate < DATE '1994-01-01' + INTERVAL '1' YEAR
       )
 )
 SELECT s_name, s_address
