@@ -12,6 +12,9 @@ const RUN_ROWS: usize = 1 << 17;
 /// Fewer rows than this are not worth splitting between threads.
 pub(super) const SMALL_ROWS: usize = 1 << 13;
 
+/// What records the bucket, the size and the place on disk of one part. It stays in memory when the part spills.
+const INDEX_BYTES: usize = 96;
+
 type Split<B> = dyn Fn(Vec<B>, Buckets) -> Result<Pieces<B>> + Send + Sync;
 
 #[derive(Clone)]
@@ -24,6 +27,7 @@ pub(super) struct Splitter<B> {
 pub(super) struct Run<B> {
     pub stored: Arc<Stored<B>>,
     pub contents: Contents,
+    _index: Reservation,
 }
 
 pub(super) struct Contents {
@@ -67,7 +71,10 @@ impl<B: Data> Run<B> {
         task: &Task,
     ) -> Result<Self> {
         let sizes: Vec<Size> = parts.iter().map(|part| Size::of(part, codec.measure)).collect();
+        let mut index = Reservation::new(&task.job.context.0.budget, &task.metrics, true);
+        index.set(INDEX_BYTES * parts.len());
         Ok(Self {
+            _index: index,
             stored: Stored::new(parts, sizes.clone(), &codec.into(), task)?,
             contents: Contents { buckets, sizes, key_range },
         })

@@ -10,9 +10,6 @@ use crate::memory::{Budget, Evictable};
 use crate::metrics::Metrics;
 use crate::{Codec, Data, Measure, Reservation, Result, Task};
 
-/// What records the bucket, the size and the place on disk of one part. It stays in memory when the part spills.
-const INDEX_BYTES: usize = 96;
-
 /// How to count some elements, and what to do with them when memory is short.
 pub(crate) struct Policy<T> {
     pub measure: Measure<T>,
@@ -64,7 +61,6 @@ impl std::iter::Sum for Size {
 /// Parts that are read one by one: the chunks of a partition, or the buckets of a shuffle.
 pub(crate) struct Stored<T> {
     pub sizes: Vec<Size>,
-    _index: Reservation,
     place: Mutex<Place<T>>,
     codec: Option<Codec<T>>,
     last_used: AtomicU64,
@@ -92,11 +88,8 @@ impl<T: Data> Stored<T> {
         } else {
             reservation.demand(bytes)?
         }
-        let mut index = Reservation::new(&resources.budget, &task.metrics, true);
-        index.set(INDEX_BYTES * sizes.len());
         let stored = Arc::new(Self {
             sizes,
-            _index: index,
             place: Mutex::new(Place::Memory(Arc::new((parts, reservation)))),
             codec: if let Eviction::Spill(codec) | Eviction::SpillNow(codec) = policy.eviction {
                 Some(codec)
