@@ -1,7 +1,8 @@
-"""A real S3 server, SeaweedFS, on this machine alone. Every client is given its endpoint and its keys."""
+"""Shared fixtures. The S3 server is SeaweedFS on this machine alone, and every client is given its endpoint and keys."""
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -11,6 +12,14 @@ import pytest
 from pyarrow.fs import S3FileSystem
 
 KEY, SECRET = "key-of-the-tests", "secret-of-the-tests"
+
+
+@pytest.fixture
+def interruptible():
+    """Ctrl-C as at a prompt. A shell's background job ignores it, and PySpark's handler would cancel every job."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, handler)
 
 
 def free_ports(count):

@@ -89,6 +89,11 @@ def test_what_cannot_be_a_table_is_named_and_replaces_nothing():
     rddql.register("t", TABLE)
     with pytest.raises(TypeError, match="a dict is not"):
         rddql.register("t", {"x": [1]})
-    with pytest.raises(rddql.NotSupportedError, match='"wide"'):
-        rddql.register("t", pa.table({"wide": pa.array([1], pa.decimal256(70, 0))}))
+    with pytest.raises(rddql.NotSupportedError, match='"mixed"'):
+        rddql.register("t", pa.table({"mixed": pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])}))
     assert rddql.sql("FROM t").fetchall() == ROWS
+
+
+def test_a_decimal_of_over_38_digits_is_its_text():
+    rddql.register("wide", pa.table({"n": pa.array([10**60 + 1], pa.decimal256(70, 0))}))
+    assert rddql.sql("FROM wide").fetchall() == [(str(10**60 + 1),)]

@@ -103,7 +103,7 @@ def test_previews_escape_text_and_stop_early(capsys):
     assert capsys.readouterr().out.endswith("1,000 rows (4 shown)\n")
 
 
-def test_other_threads_run_during_a_query_and_ctrl_c_stops_it():
+def test_other_threads_run_during_a_query_and_ctrl_c_stops_it(interruptible):
     db = rddql.connect()
     db.sql("CREATE TABLE kept AS SELECT 1")
     for run in (lambda: db.sql(ENDLESS).fetchall(), lambda: db.sql(f"CREATE TABLE never AS {ENDLESS}")):

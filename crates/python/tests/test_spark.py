@@ -183,7 +183,7 @@ def test_another_version_and_a_path_out_of_sight_are_named(connect, data, tmp_pa
         db.sql("FROM nation").fetchall()
 
 
-def test_ctrl_c_cancels_the_job(connect, spark):
+def test_ctrl_c_cancels_the_job(connect, spark, interruptible):
     db, _ = connect()
     tracker = spark.sparkContext.statusTracker()
 
@@ -192,12 +192,9 @@ def test_ctrl_c_cancels_the_job(connect, spark):
             time.sleep(0.05)
         os.kill(os.getpid(), signal.SIGINT)
 
-    # PySpark's own handler would cancel every job.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         db.sql(ENDLESS).fetchall()
-    signal.signal(signal.SIGINT, handler)
     assert db.sql("SELECT count(*) FROM nation").fetchall() == [(25,)]
     assert not tracker.getActiveJobsIds()
 
