@@ -85,3 +85,13 @@ fn ascending_keys_that_start_over() {
 fn keys_that_hardly_repeat() {
     check(random(160_000, |rng| rng.i64(0..20_000_000) << 20), 160_000, "rows left to the reducers");
 }
+
+#[test]
+fn the_best_few_of_large_groups_equal_the_ends_of_their_sorted_lists() {
+    let best = "max(n, 3), min('a long text ' || n, 2), arg_min(-n, n, 4)";
+    let ends = "list(n ORDER BY n DESC)[:3], list_sort(list('a long text ' || n))[:2], list(-n ORDER BY n)[:4]";
+    let rows = "FROM (SELECT range % 5 AS g, range * 7919 % 30011 AS n FROM range(50000)) GROUP BY g ORDER BY g";
+    let database = Database::new();
+    let [found, expected] = [best, ends].map(|calls| lines(&database.query(&format!("SELECT {calls} {rows}"))));
+    assert_eq!(found, expected);
+}

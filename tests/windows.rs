@@ -147,3 +147,31 @@ fn ranks_and_shifts_across_pages() {
     let sql = format!("SELECT {calls} FROM t WINDOW w AS (ORDER BY n // 3) ORDER BY 1");
     assert_eq!(lines(&database.query(&sql)), Vec::from_iter(expected));
 }
+
+#[test]
+fn aggregates_that_slide_or_prune_equal_those_of_the_gathered_frame() {
+    let database = Database::new();
+    let mut rng = fastrand::Rng::with_seed(7);
+    let values = Vec::from_iter((0..700).map(|row| (row / 50 != 3 && rng.u8(..6) > 0).then(|| rng.i64(0..40))));
+    database.add("t", vec![("id", ints((0..700).map(Some))), ("v", ints(values.into_iter()))], 100);
+    let odd = "CASE v WHEN 0 THEN '-inf' WHEN 1 THEN 'inf' WHEN 2 THEN 'nan' ELSE v / 4 END";
+    let calls = [
+        "round(entropy(v) OVER w, 9)".into(),
+        "mad(v) OVER w".into(),
+        format!("mad({odd}) OVER w"),
+        "mad(DISTINCT v) OVER w".into(),
+        "median(DISTINCT v) OVER w".into(),
+        "avg(DISTINCT v) OVER w".into(),
+        "sum(DISTINCT v::HUGEINT * 1000000000000000000) OVER w".into(),
+        format!("sum(DISTINCT {odd}) OVER w"),
+        "max(v, 3) OVER w".into(),
+        "arg_min(v, 'a long text ' || (id * 7919 % 701), 4) OVER w".to_string(),
+    ];
+    for (call, width) in calls.iter().flat_map(|call| [(call, 21), (call, 200)]) {
+        let window = format!("w AS (ORDER BY id ROWS {width} PRECEDING)");
+        let framed = format!("SELECT {call} FROM t WINDOW {window} ORDER BY id");
+        let pairs = format!("(SELECT id AS own FROM t) JOIN t ON id BETWEEN own - {width} AND own");
+        let grouped = format!("SELECT {} FROM {pairs} GROUP BY own ORDER BY own", call.replace(" OVER w", ""));
+        assert_eq!(lines(&database.query(&framed)), lines(&database.query(&grouped)), "{call}");
+    }
+}

@@ -15,7 +15,7 @@ fn untidy_files_read_as_the_clean_one_does() {
         "\u{feff}id,item,price\r\n1,bolt,1.5\r\n2,\"nut, hex\",20\r\n3,,-0.25\r\n",
         "id,item,price\r1,bolt,1.5\r2,\"nut, hex\",20\r3,,-0.25\r",
         "id,item,price\r\n1,bolt,1.5\n2,\"nut, hex\",20\r\n3,,-0.25\n",
-        "\n\nid,item,price\n\n1,bolt,1.5\n   \n2,\"nut, hex\",20\n,,\n3,,-0.25\n , ,\n\n",
+        "\n\nid,item,price\n\n1,bolt,1.5\n   \n2,\"nut, hex\",20\n3,,-0.25\n\n",
         "id;item;price\n1;bolt;1,5\n2;nut, hex;20\n3;;-0,25\n",
         "sep=;\nid;item;price\n1;bolt;1,5\n2;nut, hex;20\n3;;-0,25\n",
         "id\titem\tprice\n1\tbolt\t1.5\n2\tnut, hex\t20\n3\t\t-0.25\n",
@@ -29,6 +29,9 @@ fn untidy_files_read_as_the_clean_one_does() {
         assert_eq!(db.table("FROM '@a.csv'"), CLEAN, "{text:?}");
         db.warns(&[]);
     }
+    db.put("a.csv", "id,item,price\n\n1,bolt,1.5\n   \n2,\"nut, hex\",20\n,,\n3,,-0.25\n , ,\n\n");
+    assert_eq!(db.table("FROM '@a.csv'"), CLEAN);
+    db.warns(&["only delimiters"]);
 }
 
 #[test]

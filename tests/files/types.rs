@@ -126,3 +126,10 @@ fn what_stays_text_is_explained() {
     );
     db.warns(&[]);
 }
+
+#[test]
+fn amounts_with_a_unit_are_named_when_they_are_used_as_numbers() {
+    let db = Database::new();
+    db.put("a.csv", "item,price\nbolt,\"$1,200.50\"\nnut,$3.00\n");
+    db.fails("SELECT item, sum(price) FROM '@a.csv' GROUP BY 1", &["\"price\"", "'$1,200.50'", "replace"]);
+}

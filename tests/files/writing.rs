@@ -85,9 +85,10 @@ fn overwrite_is_needed_and_removes_only_data_files() {
     let db = Database::new();
     db.put("out/k=9/old.parquet", "");
     db.put("out/notes.txt", "mine");
+    db.put("out/backup.csv.zip", "mine");
     db.fails("COPY (SELECT 1 AS k, 2 AS v) TO '@out' (PARTITION_BY k)", &["OVERWRITE"]);
     db.rows("COPY (SELECT 1 AS k, 2 AS v) TO '@out' (PARTITION_BY k, OVERWRITE)");
-    assert_eq!(names(&db, "out"), ["k=1", "notes.txt"]);
+    assert_eq!(names(&db, "out"), ["backup.csv.zip", "k=1", "notes.txt"]);
 }
 
 #[test]
@@ -111,4 +112,14 @@ fn names_that_look_like_a_dialect_and_unnamed_fields_read_back() {
         db.rows(&format!("COPY (SELECT [(1, 'a')] AS x) TO '@{name}'"));
         assert_eq!(db.rows(&format!("SELECT x[1].v1 || x[1].v2 FROM '@{name}'")), ["1a"]);
     }
+}
+
+#[test]
+fn a_row_of_nulls_in_csv_is_not_skipped_in_silence() {
+    let db = Database::new();
+    db.rows("COPY (FROM (VALUES (1, 'a'), (NULL, NULL), (2, 'b')) t(n, s)) TO '@a.csv'");
+    assert_eq!(db.rows("FROM read_csv('@a.csv', keep_empty_rows = true)"), ["1|a", "NULL|NULL", "2|b"]);
+    db.warns(&[]);
+    assert_eq!(db.rows("FROM '@a.csv'"), ["1|a", "2|b"]);
+    db.warns(&["a.csv", "keep_empty_rows"]);
 }

@@ -8,6 +8,7 @@ use rddql::syntax::{closest, quoted_name};
 use rddql::{Error, Position, Span, printable};
 
 use crate::failure::Failure;
+use crate::interrupt;
 use crate::output::Format;
 use crate::script::Piece;
 use crate::shell::Shell;
@@ -103,13 +104,16 @@ fn schema(shell: &mut Shell, wanted: &str) -> Result<(), Failure> {
     let tables = if wanted.is_empty() { shell.session.table_names() } else { vec![wanted.into()] };
     for table in tables {
         let name = printable(&quoted_name(&table)).into_owned();
-        let columns = match shell.session.columns_of(&table) {
+        // Asking for the columns first keeps an error from pointing into SQL that the user never wrote.
+        let whole = |_| shell.session.sql(&format!("FROM {}", quoted_name(&table)))?.fully_inferred();
+        let inferred = || shell.session.columns_of(&table).and_then(whole);
+        let columns = match interrupt::cancellable(|group| Ok(group.run(inferred)?.columns().to_vec())) {
             Ok(columns) => columns,
-            Err(error) if wanted.is_empty() => {
+            Err(Failure::Engine(error)) if wanted.is_empty() && !matches!(error, Error::Cancelled) => {
                 writeln!(io::stdout(), "-- {name}: {}", printable(&error.to_string()))?;
                 continue;
             }
-            Err(error) => return Err(error.into()),
+            Err(failure) => return Err(failure),
         };
         let lines = columns.iter().map(|(name, ty)| printable(&format!("  {} {ty}", quoted_name(name))).into_owned());
         writeln!(io::stdout(), "CREATE TABLE {name} (\n{}\n);", Vec::from_iter(lines).join(",\n"))?;

@@ -36,7 +36,7 @@ pub fn listen(is_interactive: bool) -> Result<()> {
 }
 
 /// Calls `work` with the group that Ctrl-C cancels meanwhile, and fails if it did.
-pub fn cancellable<E: From<Error>>(work: impl FnOnce(&JobGroup) -> Result<(), E>) -> Result<(), E> {
+pub fn cancellable<T, E: From<Error>>(work: impl FnOnce(&JobGroup) -> Result<T, E>) -> Result<T, E> {
     let group = JobGroup::default();
     *running() = Some((group.clone(), None));
     let outcome = work(&group);

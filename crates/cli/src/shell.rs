@@ -1,6 +1,6 @@
 //! Runs scripts statement by statement, and prints their results.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
@@ -26,12 +26,20 @@ pub struct Shell {
     pub timer: bool,
     parameters: HashMap<String, String>,
     open_scripts: usize,
+    given_warnings: HashSet<String>,
 }
 
 impl Shell {
     pub fn new(session: Session, args: &Args) -> Self {
         let (output, parameters) = (Output::new(args.format, args.output.clone()), args.parameters.clone());
-        Self { session, output, timer: args.timer, parameters: parameters.into_iter().collect(), open_scripts: 0 }
+        Self {
+            session,
+            output,
+            timer: args.timer,
+            parameters: parameters.into_iter().collect(),
+            open_scripts: 0,
+            given_warnings: HashSet::new(),
+        }
     }
 
     pub fn run_file(&mut self, path: &Path) -> Result<(), Failure> {
@@ -74,7 +82,7 @@ impl Shell {
         let used = self.parameters.iter().filter(|(name, _)| statement.parameters().contains(name));
         let query = self.session.execute(statement, &Parameters::named(used.map(|(name, it)| (name, it.as_str()))))?;
         let printed = self.output.print(&query, progress);
-        for warning in self.session.take_warnings() {
+        for warning in self.session.take_warnings().into_iter().filter(|it| self.given_warnings.insert(it.clone())) {
             writeln!(io::stderr(), "warning: {}", printable(&warning))?;
         }
         printed

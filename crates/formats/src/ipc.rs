@@ -4,7 +4,7 @@ use std::io::BufReader;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::error::ArrowError;
@@ -43,6 +43,11 @@ struct Footer {
 pub(crate) fn columns_of(schema: &Schema) -> Result<Vec<(String, Type)>> {
     let ty = |ty: &DataType| if ty.is_null() { Ok(Type::Null) } else { Type::from_arrow(ty) };
     schema.fields().iter().map(|field| Ok((field.name().clone(), ty(field.data_type())?))).collect()
+}
+
+/// The values of an array that was read from `source` for a column.
+pub(crate) fn read_column(array: &ArrayRef, (name, ty): &(String, Type), source: &Source) -> Result<Column> {
+    Column::from_arrow(array, ty).map_err(|error| source.reject(format_args!("in the column \"{name}\", {error}")))
 }
 
 impl IpcFiles {
@@ -147,7 +152,7 @@ impl Split for IpcSplit {
         let batches = self.record_batches(source.clone())?.map(move |batch| {
             let batch = source.check().and(batch)?;
             let columns =
-                batch.columns().iter().zip(&wanted).map(|(array, &at)| Column::from_arrow(array, &file.columns[at].1));
+                batch.columns().iter().zip(&wanted).map(|(array, &at)| read_column(array, &file.columns[at], &source));
             Ok(Batch::new(columns.try_collect()?, batch.num_rows()))
         });
         Ok(self.scan.over(Box::new(batches)))

@@ -81,6 +81,9 @@ impl Compression {
     }
 }
 
+/// A table with such a file is refused by name, rather than read without it.
+const UNREAD_ARCHIVES: [&str; 3] = ["bz2", "xz", "zip"];
+
 /// The parts of a name such as `sales.csv.gz`.
 pub(crate) struct FileName {
     pub stem: String,
@@ -95,7 +98,7 @@ impl FileName {
         let (mut stem, mut extension) = name.rsplit_once('.').unwrap_or((&name, ""));
         let compression =
             Compression::named(extension).filter(|it| matches!(it, Compression::Gzip | Compression::Zstd));
-        if compression.is_some() || ["bz2", "xz", "zip"].contains(&extension) {
+        if compression.is_some() || UNREAD_ARCHIVES.contains(&extension) {
             (stem, extension) = stem.rsplit_once('.').unwrap_or((stem, ""));
         }
         Self { stem: stem.into(), extension: extension.to_lowercase(), compression }
@@ -104,6 +107,11 @@ impl FileName {
     pub fn format(&self) -> Option<FileFormat> {
         FileFormat::named(&self.extension)
     }
+}
+
+/// Whether a file's name says that it holds data which we can read.
+pub(crate) fn is_data_file(path: &Path) -> bool {
+    FileFormat::of_path(path).is_some() && !UNREAD_ARCHIVES.iter().any(|it| path.extension() == Some(it.as_ref()))
 }
 
 /// Whether a file or folder is a marker, a checksum or a draft. A partition such as `_day=1` is none of those.

@@ -176,6 +176,14 @@ def test_a_delta_table_is_refused(s3, path):
         rows(f"FROM 's3://data/{path}'")
 
 
+def test_a_failed_look_for_a_delta_log_is_an_error(s3, relay):
+    put(s3, "guarded/_delta_log/0.json", b"{}")
+    put(s3, "guarded/day=1/a.csv", b"n\n1\n")
+    relay.refuses = staticmethod(lambda request: "_delta_log" in request.path)
+    with pytest.raises(rddql.FileError, match="denied"):
+        rows("FROM 's3://data/guarded/day=1'")
+
+
 @pytest.mark.parametrize("path", ["data/wide.parquet", "data/*.parquet"])
 def test_errors_name_the_cause_and_no_credential(wide, monkeypatch, path):
     with pytest.raises(rddql.FileError, match=r"s3://data/missing\.csv: there is nothing there"):

@@ -25,12 +25,20 @@ pub(crate) trait Persistence<T>: Send + Sync {
     fn read(&self, rdd: &Rdd<T>, partition: usize, task: &Task) -> Option<Chunks<T>>;
 }
 
+/// How long partitions are kept.
+#[derive(Clone, Copy, PartialEq)]
+enum Term {
+    /// Until each has been read to its end so often.
+    Reads(u32),
+    UntilUnpersisted,
+    /// For good, since the lineage is cut.
+    Checkpoint,
+}
+
 struct Persisted<T> {
     level: StorageLevel,
     policy: Policy<T>,
-    cuts_lineage: bool,
-    /// How often a partition is read to its end before it is dropped, unless it is kept for good.
-    most_reads: Option<u32>,
+    term: Term,
     /// Each with its reads so far.
     partitions: OnceLock<Vec<(Kept<T>, Arc<AtomicU32>)>>,
 }
@@ -49,21 +57,21 @@ impl<T: Data> Persistence<T> for Persisted<T> {
         let keep = |partition, job: &_| Kept::all(rdd.compute(partition, job)?, &self.policy, &task.within(job));
         let partitions = rdd.run_each(&task.job, keep)?;
         self.partitions.get_or_init(|| partitions.into_iter().map(|kept| (kept, Arc::default())).collect());
-        if self.cuts_lineage {
+        if self.term == Term::Checkpoint {
             rdd.0.operator.write().take();
         }
         Ok(())
     }
 
     fn read(&self, rdd: &Rdd<T>, partition: usize, task: &Task) -> Option<Chunks<T>> {
-        let recompute = (rdd.label().is_repeatable && !self.cuts_lineage).then(|| {
+        let recompute = (rdd.label().is_repeatable && self.term != Term::Checkpoint).then(|| {
             let rdd = rdd.clone();
             Box::new(move |task: &Task| rdd.compute(partition, &task.job)) as Recompute<T>
         });
         let (kept, reads) = self.partitions.get()?[partition].clone();
-        let most_reads = self.most_reads.filter(|_| recompute.is_some());
+        let term = if recompute.is_some() { self.term } else { Term::UntilUnpersisted };
         let chunks = kept.read(task, recompute);
-        let Some(most_reads) = most_reads else { return Some(chunks) };
+        let Term::Reads(most_reads) = term else { return Some(chunks) };
         let finish = move || (reads.fetch_add(1, Relaxed) + 1 == most_reads).then(|| kept.lose());
         Some(Box::new(chunks.chain(std::iter::once_with(finish).filter_map(|_| None))))
     }
@@ -76,7 +84,7 @@ impl<T: Data> Rdd<T> {
     /// budget; [`Rdd::persist`] also counts what they own on the heap.
     pub fn cache(&self) -> Self {
         let eviction = if self.label().is_repeatable { Eviction::Forget } else { Eviction::Never };
-        self.keep(StorageLevel::Memory, Policy { measure: self.measure(), eviction }, false)
+        self.keep(StorageLevel::Memory, Policy { measure: self.measure(), eviction }, Term::UntilUnpersisted)
     }
 
     /// [`Rdd::persist`] for elements with a codec of their own.
@@ -89,35 +97,24 @@ impl<T: Data> Rdd<T> {
             StorageLevel::Memory | StorageLevel::MemoryAndDisk => Eviction::Spill(codec),
             StorageLevel::Disk => Eviction::SpillNow(codec),
         };
-        self.keep(level, Policy { measure: codec.measure, eviction }, false)
+        self.keep(level, Policy { measure: codec.measure, eviction }, Term::UntilUnpersisted)
     }
 
     /// [`Rdd::local_checkpoint`] for elements with a codec of their own.
     pub fn local_checkpoint_with(&self, codec: Codec<T>) -> Self {
-        self.keep(StorageLevel::MemoryAndDisk, codec.into(), true)
+        self.keep(StorageLevel::MemoryAndDisk, codec.into(), Term::Checkpoint)
     }
 
     /// Keeps each partition until it has been read twice. A third reader computes it again.
     pub(crate) fn persist_for_two(&self, codec: Codec<T>) -> Self {
-        if let Some(cached) = self.cached_on_cluster(codec) {
-            return cached;
-        }
-        let (level, policy) = (StorageLevel::MemoryAndDisk, codec.into());
-        let kept = Persisted { level, policy, cuts_lineage: false, most_reads: Some(2), partitions: OnceLock::new() };
-        *self.0.persistence.write() = Some(Arc::new(kept));
-        self.clone()
+        let keep = || self.keep(StorageLevel::MemoryAndDisk, codec.into(), Term::Reads(2));
+        self.cached_on_cluster(codec).unwrap_or_else(keep)
     }
 
-    fn keep(&self, level: StorageLevel, policy: Policy<T>, cuts_lineage: bool) -> Self {
+    fn keep(&self, level: StorageLevel, policy: Policy<T>, term: Term) -> Self {
         let mut persistence = self.0.persistence.write();
-        if persistence.is_none() || cuts_lineage && !self.is_checkpointed() {
-            *persistence = Some(Arc::new(Persisted {
-                level,
-                policy,
-                cuts_lineage,
-                most_reads: None,
-                partitions: OnceLock::new(),
-            }));
+        if persistence.is_none() || term == Term::Checkpoint && !self.is_checkpointed() {
+            *persistence = Some(Arc::new(Persisted { level, policy, term, partitions: OnceLock::new() }));
         }
         self.clone()
     }
@@ -134,7 +131,7 @@ impl<T: Record> Rdd<T> {
     /// That frees the parents and all that they keep. The checkpoint lasts as long as the RDD does.
     pub fn checkpoint(&self) -> Self {
         let policy = Policy { measure: Codec::SERDE.measure, eviction: Eviction::SpillNow(Codec::SERDE) };
-        self.keep(StorageLevel::Disk, policy, true)
+        self.keep(StorageLevel::Disk, policy, Term::Checkpoint)
     }
 
     /// [`Rdd::checkpoint`], but in memory for as long as there is room.

@@ -19,6 +19,8 @@ const PIECES: Measure<Piece> =
 pub enum TextFormat {
     /// RFC 4180 with a header. NULL is an empty field, and the empty string is `""`.
     Csv,
+    /// CSV without its header.
+    CsvRows,
     /// One array of objects.
     Json,
     /// One object on each line.
@@ -35,9 +37,11 @@ impl Query {
     /// # Ok::<(), rddql::Error>(())
     /// ```
     pub fn encoded(&self, format: TextFormat) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send + use<>> {
-        let file_format = if format == TextFormat::Csv { FileFormat::Csv } else { FileFormat::Json };
+        let file_format =
+            if matches!(format, TextFormat::Csv | TextFormat::CsvRows) { FileFormat::Csv } else { FileFormat::Json };
         self.settled()?.bytes(&WriteOptions {
             format: Some(file_format),
+            header: (format == TextFormat::CsvRows).then_some(false),
             array: format == TextFormat::Json,
             ..Default::default()
         })

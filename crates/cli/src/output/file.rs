@@ -11,12 +11,13 @@ use crate::failure::{Failure, at_path};
 
 pub struct OutputFile {
     pub path: PathBuf,
-    has_result: bool,
+    /// The names of the columns of the last result, once there is one.
+    header: Option<Vec<String>>,
 }
 
 impl OutputFile {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, has_result: false }
+        Self { path, header: None }
     }
 
     /// `otherwise` is the format for an extension that names none.
@@ -32,24 +33,26 @@ impl OutputFile {
             "xls" | "xlsx" => return Err(Error::unsupported("writing a spreadsheet").into()),
             _ => FileFormat::of_path(&self.path).is_none().then_some(otherwise),
         };
-        match format {
+        let header = || Some(Vec::from_iter(query.columns().iter().map(|(name, _)| name.clone())));
+        let continues = format == Some(Format::Csv) && self.header.is_some() && self.header == header();
+        match continues.then_some(Format::CsvRows).or(format) {
             Some(format) => self.write_text(query, format).map_err(|failure| match failure {
                 Failure::Stdout(cause) => at_path(&self.path)(cause).into(),
                 other => other,
             })?,
-            None if self.has_result => {
+            None if self.header.is_some() => {
                 let full = Error::invalid(format_args!("{} can hold only one result", self.path.display()));
                 return Err(full.with_hint("use COPY or .output for each file".to_string()).into());
             }
             None => query.write(&self.path)?,
         }
-        self.has_result = true;
+        self.header = header();
         Ok(())
     }
 
     fn write_text(&self, query: &Query, format: Format) -> Result<(), Failure> {
         let existing = fs::metadata(&self.path).ok();
-        if self.has_result || existing.as_ref().is_some_and(|found| !found.is_file()) {
+        if self.header.is_some() || existing.as_ref().is_some_and(|found| !found.is_file()) {
             return format.write(query, File::options().append(true).open(&self.path)?);
         }
         let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());

@@ -22,6 +22,9 @@ pub enum Format {
     Jsonl,
     Markdown,
     Line,
+    /// CSV that continues a file with the same header.
+    #[value(skip)]
+    CsvRows,
 }
 
 impl Format {
@@ -39,6 +42,7 @@ impl Format {
         let mut encode = |format| query.encoded(format)?.try_for_each(|bytes| Ok(out.write_all(&bytes?)?));
         match self {
             Self::Csv => encode(TextFormat::Csv),
+            Self::CsvRows => encode(TextFormat::CsvRows),
             Self::Json => encode(TextFormat::Json),
             Self::Jsonl => encode(TextFormat::JsonLines),
             _ if query.is_explanation() => Ok(out.write_all(query.explanation()?.as_bytes())?),
@@ -55,11 +59,12 @@ pub struct Output {
     /// The most rows of a table on a terminal.
     pub max_rows: usize,
     file: Option<OutputFile>,
+    has_hinted: bool,
 }
 
 impl Output {
     pub fn new(format: Format, file: Option<PathBuf>) -> Self {
-        Self { format, max_rows: Preview::DEFAULT_ROWS, file: file.map(OutputFile::new) }
+        Self { format, max_rows: Preview::DEFAULT_ROWS, file: file.map(OutputFile::new), has_hinted: false }
     }
 
     pub fn redirect(&mut self, file: Option<PathBuf>) {
@@ -85,7 +90,11 @@ impl Output {
                 }
                 let preview = query.attempt(|query| query.preview(self.max_rows))?.for_terminal();
                 out.progress.stop();
-                Ok(writeln!(io::stdout(), "{preview}")?)
+                writeln!(io::stdout(), "{preview}")?;
+                if preview.omits_columns() && !std::mem::replace(&mut self.has_hinted, true) {
+                    writeln!(io::stderr(), "hint: .mode line shows every column")?;
+                }
+                Ok(())
             }
         }
     }

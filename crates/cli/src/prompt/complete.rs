@@ -64,7 +64,11 @@ impl Names {
             before.pop_if(|(lexeme, range)| range.end == cursor && is_typed(*lexeme)).map_or(cursor, |it| it.1.start);
         let (typed, previous) = (&line[start..cursor], before.last().map_or("", |(_, range)| &line[range.clone()]));
         if let Some(path) = typed.strip_prefix('\'') {
-            return (start + 1, paths(path));
+            let mut found = paths(path);
+            let files =
+                found.iter_mut().filter(|it| !it.replacement.ends_with('/') && !line[cursor..].starts_with('\''));
+            files.for_each(|file| file.replacement.push('\''));
+            return (start + 1, found);
         }
         let quoted = |names: Vec<String>| Vec::from_iter(names.iter().map(|name| quoted_name(name)));
         let in_case = |word: &str| if typed.contains(char::is_lowercase) { word.to_lowercase() } else { word.into() };

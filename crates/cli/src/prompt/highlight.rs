@@ -30,6 +30,10 @@ impl Highlighter for Assistant {
         (coloured + &line[done..]).into()
     }
 
+    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
+        format!("{0}{hint}{0:#}", Style::new().dimmed()).into()
+    }
+
     /// Any edit may change the colour of what came before it.
     fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
         kind != CmdKind::MoveCursor

@@ -9,11 +9,12 @@ use std::path::PathBuf;
 use complete::Names;
 use rddql::{Error, printable};
 use rustyline::error::ReadlineError;
-use rustyline::hint::Hinter;
+use rustyline::hint::{Hint, Hinter};
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
-use rustyline::{Behavior, ColorMode, CompletionType, Config, Editor, Helper};
+use rustyline::{Behavior, ColorMode, CompletionType, Config, Context, Editor, Helper};
 
+use crate::commands;
 use crate::failure::Failure;
 use crate::script::{is_command, is_complete};
 use crate::shell::Shell;
@@ -28,15 +29,38 @@ struct Assistant {
 
 impl Helper for Assistant {}
 
+/// Stands where the editor cannot draw a second prompt: on a new line of a statement that is still open.
+struct Reminder;
+
+impl Hint for Reminder {
+    fn display(&self) -> &str {
+        "… end the statement with ;"
+    }
+
+    fn completion(&self) -> Option<&str> {
+        None
+    }
+}
+
 impl Hinter for Assistant {
-    type Hint = String;
+    type Hint = Reminder;
+
+    fn hint(&self, input: &str, cursor: usize, _: &Context) -> Option<Reminder> {
+        (cursor == input.len() && input.ends_with('\n') && !is_complete(input)).then_some(Reminder)
+    }
 }
 
 impl Validator for Assistant {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         let input = context.input();
-        let is_whole = is_complete(input) || undotted_command(input).is_some() || ends_with_command(input);
-        Ok(if is_whole { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+        let last_word = input.rsplit('\n').next().and_then(|line| line.split_whitespace().next());
+        Ok(if is_complete(input) || undotted_command(input).is_some() || ends_with_command(input) {
+            ValidationResult::Valid(None)
+        } else if last_word.and_then(commands::find).is_some() {
+            ValidationResult::Invalid(Some("  ← the statement above has no ; yet. Ctrl-C drops it".into()))
+        } else {
+            ValidationResult::Incomplete
+        })
     }
 }
 

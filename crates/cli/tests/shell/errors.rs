@@ -73,7 +73,7 @@ fn an_error_names_the_file_and_line_of_its_statement() {
 #[test]
 fn an_error_gives_the_terminal_nothing_to_obey() {
     let (_, _, errors) = rddql(&["-c", "SELECT \"\x1b[2J\""], "");
-    assert!(errors.matches("\\u001b[2J").count() == 2 && !errors.contains('\x1b'), "{errors}");
+    assert!(errors.matches("\\u001b[2J").count() == 3 && !errors.contains('\x1b'), "{errors}");
 }
 
 #[test]

@@ -56,3 +56,20 @@ fn help_has_examples_and_completions_have_the_flags() {
         assert!(rddql(&["--completions", shell], "").1.contains("memory-limit"));
     }
 }
+
+#[test]
+fn a_csv_file_gets_its_header_once_and_a_warning_is_given_once() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("in.csv"), "day,n\n03/04/2024,1\n").unwrap();
+    let (code, _, errors) = rddql_in(folder.path(), &["-o", "out.csv"], "FROM 'in.csv';\nFROM 'in.csv';");
+    assert_eq!((code, errors.matches("ambiguous").count()), (0, 1), "{errors}");
+    assert_eq!(fs::read_to_string(folder.path().join("out.csv")).unwrap(), "day,n\n03/04/2024,1\n03/04/2024,1\n");
+}
+
+#[test]
+fn the_schema_has_the_types_of_the_whole_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = String::from_iter((0..200_000).map(|row| if row == 171_003 { "2.25\n" } else { "12345\n" }));
+    fs::write(folder.path().join("t.csv"), format!("n\n{rows}")).unwrap();
+    assert_eq!(rddql_in(folder.path(), &["t.csv"], ".schema").1, "CREATE TABLE t (\n  n DOUBLE\n);\n");
+}

@@ -84,12 +84,20 @@ fn a_statement_runs_at_its_semicolon_and_an_error_ends_nothing() {
 }
 
 #[test]
+fn an_open_statement_says_what_it_waits_for() {
+    let mut terminal = Terminal::plain();
+    terminal.enter("SELECT 1\r").expect("end the statement with ;");
+    terminal.press(".tables\r").expect("the statement above has no ; yet");
+    terminal.press("\x03").enter("FROM lineitem LIMIT 1;\r").expect(".mode line shows every column");
+}
+
+#[test]
 fn tab_completes_each_kind_of_name() {
     let mut terminal = Terminal::plain();
     terminal.enter(".mo\t cs\t\r");
     terminal.enter("sel\t uppe\tr_na\t) fro\t regi\t limit 1;\r").expect("\nAFRICA");
     terminal.enter("FROM nation n, region r SELECT max(r.\tna\t);\r").expect("\nMIDDLE EAST");
-    terminal.enter("SELECT upper('Cargo.t\t');\r").expect("CARGO.TOML");
+    terminal.enter("SELECT upper('Cargo.t\t);\r").expect("CARGO.TOML");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use arrow::array::UInt32Array;
 
 use super::{Accumulator, Aggregate, AggregateCall, GroupIds, without_nulls};
 use crate::column::{Keys, TextWriter, check_text_size};
-use crate::function::Signature::{self, Derived};
+use crate::function::Signature::Derived;
 use crate::{Batch, Column, Expr, Lists, Result, Type, Value, simd};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
@@ -27,18 +27,7 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
     .order_sensitive()
     .keeping_nulls()
     .doc("x", "The values as a JSON array, NULLs included."),
-    best("min", 1, |call| Holistic::create(call, top::<false>)).doc("x, n", "A list of the `n` least values."),
-    best("max", 1, |call| Holistic::create(call, top::<true>)).doc("x, n", "A list of the `n` greatest values."),
-    best("arg_min", 2, |call| Holistic::create(call, top::<false>))
-        .doc("x, key, n", "A list of `x` for the least keys."),
-    best("arg_max", 2, |call| Holistic::create(call, top::<true>))
-        .doc("x, key, n", "A list of `x` for the greatest keys."),
 ];
-
-const fn best(name: &'static str, values: usize, create: fn(&AggregateCall) -> Box<dyn Accumulator>) -> Aggregate {
-    let signature: Signature = Derived(if values == 1 { top_types::<1> } else { top_types::<2> });
-    Aggregate::new(name, signature, create).holistic().constants_from(values)
-}
 
 fn list_types(args: &[Expr]) -> Option<(Vec<Type>, Type)> {
     args.first().map(|arg| (vec![arg.ty()], Type::list(arg.ty())))
@@ -46,11 +35,6 @@ fn list_types(args: &[Expr]) -> Option<(Vec<Type>, Type)> {
 
 fn string_types(args: &[Expr]) -> Option<(Vec<Type>, Type)> {
     matches!(args.len(), 1 | 2).then(|| (vec![Type::Text; args.len()], Type::Text))
-}
-
-fn top_types<const VALUES: usize>(args: &[Expr]) -> Option<(Vec<Type>, Type)> {
-    args.get(VALUES)?.constant_value().ok()?.as_int().filter(|count| *count > 0)?;
-    Some((args[..VALUES].iter().map(Expr::ty).chain([Type::Int64]).collect(), Type::list(args[0].ty())))
 }
 
 /// Rows of all groups, in the order of their arrival.
@@ -206,12 +190,4 @@ fn string_agg(call: &AggregateCall, mut inputs: Vec<Lists>) -> Result<Column> {
         })?;
     }
     Ok(joined.finish(lists.nulls))
-}
-
-fn top<const DESCENDING: bool>(call: &AggregateCall, inputs: Vec<Lists>) -> Result<Column> {
-    let (count, key) = (call.parameter(0).and_then(Value::as_int).unwrap_or(0) as usize, inputs.len() - 1);
-    let order = sorted(&inputs[key], &Keys::new(&inputs[key].elements, &call.args[key].ty())?, DESCENDING);
-    let kept: Vec<u32> = inputs[0].ranges().flat_map(|range| order[range].iter().take(count).copied()).collect();
-    let lengths = inputs[0].ranges().map(|range| range.len().min(count));
-    Lists::new(lengths, inputs[0].elements.take(&kept.into()), None)?.null_if_empty().into_column(&call.ty)
 }

@@ -6,6 +6,7 @@
 mod collect;
 mod count;
 mod extreme;
+mod fenwick;
 mod fold;
 mod moments;
 mod pick;
@@ -15,6 +16,7 @@ mod sketch;
 mod sliding;
 mod sum;
 mod tally;
+mod top;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -41,6 +43,7 @@ pub fn aggregates() -> impl Iterator<Item = &'static Aggregate> {
         pick::FUNCTIONS,
         fold::FUNCTIONS,
         collect::FUNCTIONS,
+        top::FUNCTIONS,
         tally::FUNCTIONS,
         sketch::FUNCTIONS,
         quantile::FUNCTIONS,

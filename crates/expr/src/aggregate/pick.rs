@@ -97,10 +97,10 @@ impl Pick {
                     }
                 });
             }
-            Keys::Bytes(keys) => {
+            all @ Keys::Bytes(keys) => {
                 self.narrow.resize(groups.count, 0);
                 self.wide.resize(groups.count, Vec::new());
-                let starts = Vec::from_iter(keys.bytes_iter().map(first_bytes));
+                let starts = all.starts();
                 groups.for_each_valid(valid, |id, row| {
                     let order = starts[row].cmp(&self.narrow[id]).then_with(|| keys.value(row).cmp(&self.wide[id]));
                     if beats(order) || self.places[id] == NONE {
@@ -152,13 +152,6 @@ impl Pick {
     fn filled(&self) -> NullBuffer {
         simd::mask(&self.places, |place| place != NONE).into()
     }
-}
-
-/// A number that orders keys as their first eight bytes do.
-#[inline(always)]
-fn first_bytes(key: &[u8]) -> i64 {
-    let short = || (0..).zip(key).fold(0, |word, (at, &byte)| word | u64::from(byte) << (56 - 8 * at));
-    (key.first_chunk().map_or_else(short, |eight| u64::from_be_bytes(*eight)) ^ 1 << 63) as i64
 }
 
 impl Accumulator for Pick {

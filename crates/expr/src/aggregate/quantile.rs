@@ -43,6 +43,7 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
         |call| Holistic::create(call, mad),
     )
     .holistic()
+    .sliding(Slide::Deviation)
     .doc("x", "The median distance from the median."),
 ];
 
@@ -171,11 +172,7 @@ fn interpolate(call: &AggregateCall, lengths: &[usize], from: Column, to: Column
     let ty = call.args[0].ty();
     Ok(if ty.is_float() {
         let (from, to) = (from.floats(), to.floats());
-        let between = |(row, share): (usize, f64)| match (from[row], to[row]) {
-            (from, to) if from == to => from,
-            (from, to) => from * (1.0 - share) + to * share,
-        };
-        Column::from_floats(shares.map(between).collect::<Vec<_>>(), None)
+        Column::from_floats(Vec::from_iter(shares.map(|(row, share)| mixed(from[row], to[row], share))), None)
     } else {
         let [from, to] = [from, to].map(|values| values.ranks().expect("the type has ranks").to_i128());
         let between = shares.map(|(row, share): (usize, f64)| {
@@ -189,6 +186,10 @@ fn interpolate(call: &AggregateCall, lengths: &[usize], from: Column, to: Column
             _ => Column::from_ints(between.collect::<Vec<_>>(), None),
         }
     })
+}
+
+fn mixed(from: f64, to: f64, share: f64) -> f64 {
+    if from == to { from } else { from * (1.0 - share) + to * share }
 }
 
 fn interval_of_order(nanos: i128) -> Value {
@@ -207,4 +208,24 @@ fn mad(call: &AggregateCall, inputs: Vec<Lists>) -> Result<Column> {
     let medians = simd::gather(&quantiles(call, inputs)?.floats(), &lists.parents());
     let distances = simd::zip(&lists.elements.floats(), &medians, |value, median| (value - median).abs());
     quantiles(call, vec![lists.with_elements(Column::from_floats(distances, None))])
+}
+
+/// [`mad`] of `len` values in ascending order, from a few of them.
+pub(super) fn deviation_of_sorted(len: usize, value: impl Fn(usize) -> f64) -> f64 {
+    let median_of = |at: &dyn Fn(usize) -> f64| mixed(at((len - 1) / 2), at(len / 2), 0.5);
+    let Some(median) = (len > 0).then(|| median_of(&value)).filter(|median| median.is_finite()) else {
+        return f64::NAN;
+    };
+    // The values nearest to the median are neighbours, so a search for the first of them finds the farthest.
+    let distance = |rank: usize| {
+        let (mut first, mut last) = (0, len - rank - 1);
+        while first < last {
+            let middle = first.midpoint(last);
+            let is_too_low = median - value(middle) > value(middle + rank + 1) - median;
+            (first, last) = if is_too_low { (middle + 1, last) } else { (first, middle) };
+        }
+        let [low, high] = [first, first + rank].map(|at| (value(at) - median).abs());
+        if low > high { low } else { high }
+    };
+    median_of(&distance)
 }

@@ -8,33 +8,39 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use arrow::array::UInt32Array;
-use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::i256;
 
-use super::{AggregateCall, quantile};
+use super::fenwick::Fenwick;
+use super::{AggregateCall, GroupIds, quantile};
 use crate::column::Keys;
-use crate::{Column, Result, simd};
+use crate::{Column, Error, Result, simd};
 
 /// What a function needs to know of a frame.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Slide {
     Quantile,
+    Deviation,
     Mode,
+    Entropy,
     DistinctCount,
+    /// The total of the distinct values, and their number.
     DistinctSum,
 }
 
 /// The slot of a row that does not count.
 const IGNORED: u32 = u32::MAX;
+/// The unit in which [`information`] is added up, so that a running total does not drift.
+const INFORMATION_UNIT: f64 = 1.0 / (1u128 << 64) as f64;
 
 impl AggregateCall {
     /// Whether a [`Sliding`] can compute it.
     pub fn can_slide(&self) -> bool {
-        match (self.function.slide, &self.args[..]) {
-            (Some(Slide::Quantile | Slide::Mode), _) => !self.distinct && self.order.is_empty(),
-            (Some(Slide::DistinctCount), [_]) => self.distinct,
-            // A running total of floats would drift, and one of wider integers could overflow between frames.
-            (Some(Slide::DistinctSum), [value]) => self.distinct && value.ty().fits_i64(),
-            _ => false,
+        match self.function.slide {
+            Some(Slide::Quantile | Slide::Deviation) => true,
+            Some(Slide::Mode | Slide::Entropy) => !self.distinct && self.order.is_empty(),
+            Some(Slide::DistinctCount | Slide::DistinctSum) => self.distinct && self.args.len() == 1,
+            None => false,
         }
     }
 }
@@ -50,13 +56,27 @@ pub struct Sliding {
     leaders: Vec<u32>,
     /// For each leader, how often its value is in the frame.
     frequencies: Vec<u32>,
+    /// The slots in the frame or, with `DISTINCT`, their leaders.
     present: Fenwick,
     frame: Vec<Range<usize>>,
-    distinct: i64,
-    /// For a sum: each row's value, and the total of the distinct ones in the frame.
-    sum: Option<(ScalarBuffer<i64>, i128)>,
-    /// For a mode: each value's frequency and first row in the frame, the best first.
-    modes: Option<BTreeSet<(Reverse<u32>, u32)>>,
+    tracked: Tracked,
+}
+
+/// What else is kept up to date as the frame moves.
+enum Tracked {
+    Nothing,
+    /// Each value's frequency and first row in the frame, the best first.
+    Modes(BTreeSet<(Reverse<u32>, u32)>),
+    /// The total of each frequency's [`information`].
+    Information(i128),
+    /// Each row's value, and the total.
+    ExactSum(ScalarBuffer<i128>, i256),
+    /// Each row's value, and a tree of sums whose leaves are the slots. A running total would drift.
+    FloatSum(ScalarBuffer<f64>, Vec<f64>),
+}
+
+fn information(count: u32) -> i128 {
+    (f64::from(count) * f64::from(count.max(1)).log2() / INFORMATION_UNIT) as i128
 }
 
 impl Sliding {
@@ -73,18 +93,25 @@ impl Sliding {
         for run in sorted.chunk_by(|&a, &b| keys.compare(a as usize, b as usize).is_eq()) {
             leaders.resize(leaders.len() + run.len(), leaders.len() as u32);
         }
+        let tracked = match call.function.slide {
+            Some(Slide::Mode) => Tracked::Modes(BTreeSet::new()),
+            Some(Slide::Entropy) => Tracked::Information(0),
+            Some(Slide::DistinctSum) if call.args[0].ty().is_float() => {
+                Tracked::FloatSum(values.floats(), vec![0.0; 2 * sorted.len().max(1)])
+            }
+            Some(Slide::DistinctSum) => Tracked::ExactSum(values.ints().to_i128(), i256::ZERO),
+            _ => Tracked::Nothing,
+        };
         Ok(Self {
             call: call.clone(),
             values: values.clone(),
             frequencies: vec![0; sorted.len()],
-            present: Fenwick(vec![0; sorted.len() + 1]),
+            present: Fenwick::new(sorted.len()),
             sorted,
             slots,
             leaders,
             frame: Vec::new(),
-            distinct: 0,
-            sum: (call.function.slide == Some(Slide::DistinctSum)).then(|| (values.i64s(), 0)),
-            modes: (call.function.slide == Some(Slide::Mode)).then(BTreeSet::new),
+            tracked,
         })
     }
 
@@ -94,28 +121,51 @@ impl Sliding {
         let fractions =
             if slide == Slide::Quantile { quantile::fractions(&self.call) } else { None }.unwrap_or_default();
         let (ranks, mut pieces) = (quantile::ranks(&self.call), Vec::new());
-        let (mut lengths, mut totals, mut modes, mut quantiles) =
-            (Vec::new(), Vec::new(), Vec::new(), [vec![], vec![]]);
+        let deviating = (slide == Slide::Deviation).then(|| self.values.floats());
+        let (mut lengths, mut ints, mut floats, mut modes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut quantiles = [Vec::new(), Vec::new()];
         for frame in frames {
             pieces.clear();
             pieces.extend(frame);
             self.move_to(&mut pieces);
-            let len = self.present.before(self.sorted.len()) as usize;
-            lengths.push(len);
-            totals.push(self.sum.as_ref().map_or(self.distinct.into(), |(_, total)| *total));
-            modes.push(self.modes.as_ref().and_then(BTreeSet::first).map(|&(_, row)| row));
-            for &fraction in fractions.iter().filter(|_| len > 0) {
-                for (rows, rank) in quantiles.iter_mut().zip(ranks(len, fraction)) {
-                    rows.push(self.sorted[self.present.nth(rank as u32)]);
+            let len = *lengths.push_mut(self.present.before(self.sorted.len()) as usize);
+            let row_at = |rank: usize| self.sorted[self.present.nth(rank as u32)];
+            match &self.tracked {
+                Tracked::Modes(best) => modes.push(best.first().map(|&(_, row)| row)),
+                Tracked::Information(parts) => {
+                    floats.push((information(len as u32) - parts) as f64 * INFORMATION_UNIT / len as f64);
+                }
+                Tracked::ExactSum(_, total) => {
+                    ints.push(total.to_i128().ok_or_else(|| Error::data("overflow: a sum is out of range"))?);
+                }
+                Tracked::FloatSum(_, sums) => floats.push(sums[1]),
+                Tracked::Nothing if let Some(values) = &deviating => {
+                    floats.push(quantile::deviation_of_sorted(len, |rank| values[row_at(rank) as usize]));
+                }
+                Tracked::Nothing => {
+                    for &fraction in fractions.iter().filter(|_| len > 0) {
+                        quantiles.iter_mut().zip(ranks(len, fraction)).for_each(|(rows, rank)| rows.push(row_at(rank)));
+                    }
                 }
             }
         }
         let take = |rows: UInt32Array| Column::Flat(self.values.take(&rows).flat());
+        let filled = Some(NullBuffer::from(simd::mask(&lengths, |len| len > 0)));
+        let counts = Column::from_ints(simd::map(&lengths, |len| len as i64), None);
+        let numbers = || match floats.is_empty() {
+            true => Column::from_ints(ints, filled),
+            false => Column::from_floats(floats, filled),
+        };
         match slide {
             Slide::Quantile => quantile::results(&self.call, &lengths, quantiles.map(|rows| take(rows.into()))),
             Slide::Mode => Ok(take(modes.into())),
-            Slide::DistinctCount => Ok(Column::from_ints(totals, None)),
-            Slide::DistinctSum => Ok(Column::from_ints(totals, Some(simd::mask(&lengths, |len| len > 0).into()))),
+            Slide::Deviation | Slide::Entropy => Ok(numbers()),
+            Slide::DistinctCount => Ok(counts),
+            Slide::DistinctSum => {
+                let (mut plain, count) = ((self.call.function.create)(&self.call), lengths.len());
+                let each = GroupIds { ids: &Vec::from_iter(0..count as u32), count, covers_new_groups: true };
+                plain.merge(each, &[numbers(), counts]).and_then(|()| plain.finish(count))
+            }
         }
     }
 
@@ -138,48 +188,29 @@ impl Sliding {
         }
         let leader = self.leaders[slot as usize] as usize;
         let (before, after) = (self.frequencies[leader], self.frequencies[leader].wrapping_add_signed(by));
+        self.frequencies[leader] = after;
+        if self.call.distinct && before > 0 && after > 0 {
+            return;
+        }
         let first_row = |present: &Fenwick| self.sorted[present.nth(present.before(leader))];
-        if let Some(modes) = self.modes.as_mut().filter(|_| before > 0) {
+        if let (Tracked::Modes(modes), 1..) = (&mut self.tracked, before) {
             modes.remove(&(Reverse(before), first_row(&self.present)));
         }
-        self.frequencies[leader] = after;
-        self.present.add(slot as usize, by);
-        if let Some(modes) = self.modes.as_mut().filter(|_| after > 0) {
-            modes.insert((Reverse(after), first_row(&self.present)));
+        self.present.add(if self.call.distinct { leader } else { slot as usize }, by);
+        match &mut self.tracked {
+            Tracked::Modes(modes) if after > 0 => _ = modes.insert((Reverse(after), first_row(&self.present))),
+            Tracked::Modes(_) | Tracked::Nothing => {}
+            Tracked::Information(parts) => *parts += information(after) - information(before),
+            Tracked::ExactSum(values, total) if by > 0 => *total += i256::from_i128(values[row]),
+            Tracked::ExactSum(values, total) => *total -= i256::from_i128(values[row]),
+            Tracked::FloatSum(values, sums) => {
+                let mut node = sums.len() / 2 + leader;
+                sums[node] = if by > 0 { values[row] } else { 0.0 };
+                while node > 1 {
+                    node /= 2;
+                    sums[node] = sums[2 * node] + sums[2 * node + 1];
+                }
+            }
         }
-        if before == 0 || after == 0 {
-            self.distinct += i64::from(by);
-            self.sum.iter_mut().for_each(|(values, total)| *total += i128::from(values[row]) * i128::from(by));
-        }
-    }
-}
-
-/// A set of slots. Entry `i` counts the members among as many slots before `i` as its lowest bit says.
-struct Fenwick(Vec<u32>);
-
-impl Fenwick {
-    fn add(&mut self, slot: usize, by: i32) {
-        let mut entry = slot + 1;
-        while let Some(count) = self.0.get_mut(entry) {
-            *count = count.wrapping_add_signed(by);
-            entry += 1 << entry.trailing_zeros();
-        }
-    }
-
-    /// How many members are below `slot`.
-    fn before(&self, slot: usize) -> u32 {
-        std::iter::successors(Some(slot), |&entry| entry.checked_sub(1).map(|less| entry & less))
-            .map(|entry| self.0[entry])
-            .sum()
-    }
-
-    /// The member that has `rank` others below it.
-    fn nth(&self, mut rank: u32) -> usize {
-        (0..=self.0.len().ilog2()).rev().fold(0, |slot, bit| {
-            let count = self.0.get(slot + (1 << bit)).copied().unwrap_or(u32::MAX);
-            let skips = count <= rank;
-            rank -= if skips { count } else { 0 };
-            slot + (usize::from(skips) << bit)
-        })
     }
 }

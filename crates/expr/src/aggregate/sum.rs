@@ -19,6 +19,7 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
     Aggregate {
         is_mean: true,
         ..Aggregate::new("avg", Derived(|args| Some((sum_types(args)?.0, Type::Float64))), Mean::create)
+            .sliding(super::Slide::DistinctSum)
             .aliases(&["mean"])
             .doc("x", "The mean.")
     },

@@ -28,6 +28,7 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
         Tally::create(call, entropy)
     })
     .holistic()
+    .sliding(super::Slide::Entropy)
     .doc("x", "The entropy of the values' frequencies, in bits."),
 ];
 

@@ -79,6 +79,18 @@ impl Keys {
         }
     }
 
+    /// A number for each key that orders it as its first eight bytes do.
+    pub fn starts(&self) -> ScalarBuffer<i64> {
+        let start = |key: &[u8]| {
+            let short = || (0..).zip(key).fold(0, |word, (at, &byte)| word | u64::from(byte) << (56 - 8 * at));
+            (key.first_chunk().map_or_else(short, |eight| u64::from_be_bytes(*eight)) ^ 1 << 63) as i64
+        };
+        match self {
+            Self::Narrow(keys) => keys.clone(),
+            Self::Bytes(keys) => keys.bytes_iter().map(start).collect(),
+        }
+    }
+
     /// Sorts rows by their keys. Equal ones stay in order.
     pub fn sort(&self, rows: &mut [u32], descending: bool) {
         match self {

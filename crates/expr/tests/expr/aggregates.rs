@@ -89,6 +89,9 @@ fn sliding_gives_what_each_frame_gives_alone() {
         ("mode", None),
         ("count", None),
         ("sum", None),
+        ("avg", None),
+        ("mad", None),
+        ("entropy", None),
     ];
     let mut tested = 0;
     for ((name, fraction), ty) in calls.into_iter().cartesian_product(samples::types()) {
@@ -96,16 +99,23 @@ fn sliding_gives_what_each_frame_gives_alone() {
         let call = AggregateCall::new(name, args).map(|call| AggregateCall { distinct: !call.is_holistic(), ..call });
         let Some(call) = call.ok().filter(AggregateCall::can_slide) else { continue };
         let values = samples::column(&call.args[0].ty(), ROWS, &mut random);
-        let passed = (0..ROWS).map(|_| random.u8(..5) > 0).collect();
+        let passed: arrow::buffer::BooleanBuffer = (0..ROWS).map(|_| random.u8(..5) > 0).collect();
         let frame =
             |_| (0..4).map(|_| random.usize(..=ROWS)).sorted().tuples().map(|(start, end)| start..end).collect_vec();
         let frames = (0..40).map(frame).chain([vec![0..0, 0..0]]).collect_vec();
+        let alone = |frame: Vec<std::ops::Range<usize>>| {
+            let rows = frame.iter().cloned().flatten().filter(|&row| passed.value(row));
+            let rows = rows.map(|row| row as u32).collect_vec();
+            let result = fed(&call, &vec![0; rows.len()], 1, &[values.take(&rows.into())]).and_then(|it| it.finish(1));
+            // A total of the widest integers may overflow.
+            let result = result.inspect_err(|error| assert!(error.to_string().contains("overflow"), "{error}")).ok()?;
+            Some((frame, result.value(0).unwrap()))
+        };
         let mut sliding = Sliding::new(&call, &values, Some(&passed)).unwrap();
+        let (frames, expected): (Vec<_>, Vec<_>) = frames.into_iter().filter_map(alone).unzip();
         let results = sliding.over(frames.iter().map(|frame| frame.iter().cloned())).unwrap().values().unwrap();
-        for (frame, result) in frames.into_iter().zip_eq(results) {
-            let rows = frame.into_iter().flatten().filter(|&row| passed.value(row)).map(|row| row as u32).collect_vec();
-            let alone = fed(&call, &vec![0; rows.len()], 1, &[values.take(&rows.into())]).unwrap().finish(1).unwrap();
-            assert!(is_close(&result, &alone.value(0).unwrap()), "{call}: {result:?} against {alone:?}");
+        for (result, alone) in results.into_iter().zip_eq(expected) {
+            assert!(is_close(&result, &alone), "{call}: {result:?} against {alone:?}");
         }
         tested += 1;
     }

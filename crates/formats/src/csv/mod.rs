@@ -4,6 +4,8 @@ mod records;
 mod separators;
 mod sniff;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use hashbrown::HashMap;
 use rddql_expr::{Batch, Column, Value};
 pub(crate) use sniff::sniff;
@@ -33,6 +35,8 @@ struct Csv {
     fields: usize,
     nulls: Vec<String>,
     keeps_empty_rows: bool,
+    /// Whether a row has been skipped that may stand for a row of NULLs.
+    has_skipped_nulls: AtomicBool,
     pads_rows: bool,
     remarks: Vec<String>,
 }
@@ -65,7 +69,8 @@ impl Syntax for Csv {
         self.dialect.delimiter == b';'
     }
 
-    fn remarks(&self) -> &[String] {
-        &self.remarks
+    fn remarks(&self) -> Vec<String> {
+        let skipped = "rows of only delimiters are skipped; set keep_empty_rows = true to read them as rows of NULLs";
+        self.remarks.iter().cloned().chain(self.has_skipped_nulls.load(Relaxed).then(|| skipped.into())).collect()
     }
 }

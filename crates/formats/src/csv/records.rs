@@ -1,6 +1,7 @@
 //! The records of a block as a grid of fields.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::separators::{Quoting, Separators};
 use super::{Csv, Dialect};
@@ -132,6 +133,7 @@ impl Csv {
         for record in separators.records(block, self.dialect.delimiter) {
             let (fields, at) = (record.len() - 1, record[0].wrapping_add(1) as usize);
             if self.dialect.are_blank(bytes, record) && !(self.keeps_empty_rows && fields == columns) {
+                self.has_skipped_nulls.fetch_or(fields == columns && columns > 1, Relaxed);
                 continue;
             }
             if fields > self.fields || fields > columns && !self.dialect.are_blank(bytes, &record[columns..]) {

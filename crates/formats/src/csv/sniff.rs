@@ -243,6 +243,7 @@ impl<'a> Trial<'a> {
             names,
             fields: width.max(1) + usize::from(has_trailer),
             nulls: options.nulls.clone(),
+            has_skipped_nulls: false.into(),
             keeps_empty_rows: options.keep_empty_rows.unwrap_or(width == 1),
             pads_rows: options.null_padding,
             remarks: self.remarks(lines, !has_header && options.header.is_none() && first.is_some()),

@@ -45,7 +45,7 @@ impl Finder<'_> {
     }
 
     pub fn remote_files(&mut self, url: &Path) -> Result<Vec<StoredFile>> {
-        let (place, text) = (remote(url)?, url.to_string_lossy());
+        let (place, text) = (Remote::of(url)?, url.to_string_lossy());
         let wildcard = text.find(WILDCARDS).filter(|_| place.has_folders());
         if wildcard.is_none() && !(place.has_folders() && text.ends_with('/')) {
             match place.file(&self.host.temp_dir()) {
@@ -54,7 +54,7 @@ impl Finder<'_> {
             }
         }
         let folder = wildcard.and_then(|at| text[..at].rsplit_once('/')).map_or(url, |(folder, _)| folder.as_ref());
-        let mut files = remote(folder)?.descendants()?;
+        let mut files = Remote::of(folder)?.descendants()?;
         if let Some(marker) = files.iter().find(|file| file_name(&file.path) == UNFINISHED) {
             let message = "a COPY into this folder is under way or was cut off; repeat it with OVERWRITE".into();
             return Err(Error::File { path: marker.path.with_file_name(""), message });
@@ -88,10 +88,6 @@ impl Finder<'_> {
         self.skipped.extend(others.iter().map(path).filter(may_be_data).cloned());
         data
     }
-}
-
-fn remote(url: &Path) -> Result<Remote> {
-    Remote::at(url)?.ok_or_else(|| Error::invalid(format_args!("{} names no bucket", url.display())))
 }
 
 /// A glob that ends in a wildcard, such as `logs/*`, is not meant for the notes that lie among the data.

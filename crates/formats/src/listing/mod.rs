@@ -118,9 +118,12 @@ pub fn discover(path: &Path) -> Result<Vec<(String, PathBuf)>> {
     }
     let mut candidates = vec![(path.to_path_buf(), is_folder(path)?)];
     let is_partition = |(child, is_folder): &(PathBuf, bool)| *is_folder && key_and_value(&file_name(child)).is_some();
-    if candidates[0].1 && managed_format(path).is_none() && !children(path)?.iter().any(is_partition) {
-        candidates = children(path)?;
-        candidates.retain(|(child, is_folder)| *is_folder || FileFormat::of_path(child).is_some());
+    if candidates[0].1 && managed_format(path)?.is_none() {
+        let within = children(path)?;
+        if !within.iter().any(is_partition) {
+            candidates = within;
+            candidates.retain(|(child, is_folder)| *is_folder || FileFormat::of_path(child).is_some());
+        }
     }
     let mut tables: BTreeMap<String, (String, PathBuf)> = BTreeMap::new();
     for (path, is_folder) in candidates {

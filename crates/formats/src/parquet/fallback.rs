@@ -5,10 +5,11 @@ use std::ops::Range;
 use arrow::datatypes::DataType;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
-use rddql_expr::{BATCH_ROWS, Column, Error, Result, Type};
+use rddql_expr::{BATCH_ROWS, Column, Result, Type};
 
 use super::file::ParquetFile;
 use super::interval;
+use crate::ipc::read_column;
 use crate::leaves;
 use crate::scan::{ColumnReader, Selection};
 use crate::storage::Source;
@@ -17,7 +18,7 @@ const STEP_ROWS: usize = 2 * BATCH_ROWS;
 
 pub(super) struct ArrowReader {
     source: Source,
-    ty: Type,
+    column: (String, Type),
     /// For each leaf, whether it holds the bytes of intervals.
     intervals: Vec<bool>,
     batches: ParquetRecordBatchReader,
@@ -44,7 +45,7 @@ impl ArrowReader {
         Ok(Self {
             source,
             intervals,
-            ty: file.columns[column].1.clone(),
+            column: file.columns[column].clone(),
             batches,
             next: rows.start,
             wanted: rows,
@@ -63,10 +64,7 @@ impl ArrowReader {
                 _ => Ok(leaf.clone()),
             })?;
         }
-        let column = Column::from_arrow(&array, &self.ty).map_err(|error| match error {
-            Error::Unsupported { .. } => error,
-            other => self.source.reject(other),
-        })?;
+        let column = read_column(&array, &self.column, &self.source)?;
         (self.current, self.next) = (Some((self.next, column)), self.next + rows);
         Ok(())
     }

@@ -17,7 +17,7 @@ use super::refused;
 use super::remote::{Remote, StagedPrefix};
 use super::staged_file::STAGING_PREFIX;
 use crate::listing::refuse_managed_table;
-use crate::names::{FileFormat, is_hidden};
+use crate::names::{is_data_file, is_hidden};
 
 /// A file that a task has written, and where in the folder it belongs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -137,7 +137,7 @@ fn keep_others(old: &Path, new: &Path, is_visible: bool) -> io::Result<()> {
             keep_others(&path, &kept, is_visible)?;
             let is_spent = fs::read_dir(&kept)?.next().is_none() && fs::read_dir(&path)?.next().is_some();
             if is_spent { fs::remove_dir(&kept) } else { fs::set_permissions(&kept, entry.metadata()?.permissions()) }?;
-        } else if !is_visible || FileFormat::of_path(&path).is_none() {
+        } else if !is_visible || !is_data_file(&path) {
             fs::hard_link(&path, &kept)?;
         }
     }

@@ -55,8 +55,8 @@ pub(crate) trait Syntax: Send + Sync {
     }
 
     /// What its user should know about how the file was understood.
-    fn remarks(&self) -> &[String] {
-        &[]
+    fn remarks(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -186,7 +186,7 @@ impl Format for TextFiles {
             sniffed
                 .syntax
                 .remarks()
-                .iter()
+                .into_iter()
                 .map(|remark| format!("{}: {remark}", sniffed.file.stored.path.display()))
                 .collect_vec()
         };

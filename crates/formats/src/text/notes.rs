@@ -8,6 +8,15 @@ const CLASSES: [&str; WORDS] = ["dates or times", "numbers", "truth values"];
 
 impl TextFiles {
     pub(super) fn why_text(&self, name: &str, shape: &Shape, is_unasked: bool) -> Option<String> {
+        let is_amount = |text: &str| {
+            let bare = text.trim_matches(|c: char| "$€£¥₹%() ".contains(c));
+            bare != text.trim() && bare.replace([',', '.'], "").parse::<i64>().is_ok()
+        };
+        if let Some((_, text)) = shape.classes[WORDS].first.as_ref().filter(|it| !is_unasked && is_amount(&it.1)) {
+            return Some(format!(
+                "the column \"{name}\" is text, since values such as '{text}' have a unit; remove it with replace, then CAST"
+            ));
+        }
         let (usual, class) = shape.classes[..WORDS].iter().enumerate().max_by_key(|(_, class)| class.count)?;
         let others = || shape.classes.iter().enumerate().filter(|(other, _)| *other != usual).map(|(_, class)| class);
         let strays: u64 = others().map(|class| class.count).sum();

@@ -5,18 +5,17 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 
 use super::Key;
 use super::elements::{CHUNK_ELEMENTS, chunked};
 use super::fold::split_pairs;
-use crate::shuffle::hash_of;
+use super::pair_index::{END, PairIndex};
 use crate::{
-    Buckets, Chunks, CoGroup, Codec, Error, GroupedSide, HashPartitioner, JoinStrategy, Measure, Partitioning, Pass,
-    Pieces, Rdd, Record, Reducers, Result, Side, Step, Task,
+    Buckets, Chunks, CoGroup, Codec, GroupedSide, HashPartitioner, JoinStrategy, Measure, Partitioning, Pass, Pieces,
+    Rdd, Record, Reducers, Result, Side, Step, Task,
 };
 
 impl<K: Key, V: Record> Rdd<(K, V)> {
@@ -172,28 +171,10 @@ struct PairJoin<K, V, W, U, F> {
     of: PhantomData<fn(K, V, W) -> U>,
 }
 
-const END: u32 = u32::MAX;
-
-/// The right side's pairs, with those of each key chained behind the first.
+/// The right side's pairs, and which of them have found a partner.
 struct Groups<K, W> {
-    pairs: Vec<(K, W)>,
-    /// A table of first pairs for each thread that built one.
-    firsts: Vec<HashTable<u32>>,
-    next: Vec<AtomicU32>,
+    index: PairIndex<K, W>,
     marks: Vec<AtomicBool>,
-}
-
-/// Takes the middle of a hash, since buckets use its low bits and tables both ends.
-fn table_for(hash: u64, tables: usize) -> usize {
-    ((hash >> 36 & 0xffff) as usize * tables) >> 16
-}
-
-impl<K: Key, W> Groups<K, W> {
-    fn first(&self, key: &K) -> u32 {
-        let hash = hash_of(key).rotate_left(32);
-        let table = &self.firsts[table_for(hash, self.firsts.len())];
-        table.find(hash, |&row| self.pairs[row as usize].0 == *key).copied().unwrap_or(END)
-    }
 }
 
 impl<K, V, W, U, F> CoGroup for PairJoin<K, V, W, U, F>
@@ -220,7 +201,7 @@ where
     }
 
     fn needs_streamed(&self, groups: &Self::Groups) -> bool {
-        self.keeps_unmatched[0] || !groups.pairs.is_empty()
+        self.keeps_unmatched[0] || !groups.index.pairs.is_empty()
     }
 
     fn can_slice(&self) -> bool {
@@ -243,29 +224,12 @@ where
     fn group(&self, side: Vec<Self::In>, task: &Task) -> Result<Self::Groups> {
         let mut pairs = Vec::with_capacity(Self::CODEC.measure.rows_of(&side));
         Either::apart(side).1.into_iter().for_each(|mut more| pairs.append(&mut more));
-        if pairs.len() >= END as usize {
-            return Err(Error::Invalid("the grouped side of a join has more than four billion pairs".into()).into());
-        }
-        let (next, tables) = (Vec::from_iter(pairs.iter().map(|_| AtomicU32::new(END))), task.threads());
-        let hash = |row: &u32| hash_of(&pairs[*row as usize].0).rotate_left(32);
-        let firsts = task.map_parallel(0..tables, |own| {
-            let mut table = HashTable::with_capacity(pairs.len() / tables);
-            for row in (0..pairs.len() as u32).rev().filter(|row| table_for(hash(row), tables) == own) {
-                let is_same = |other: &u32| pairs[*other as usize].0 == pairs[row as usize].0;
-                let first = table.entry(hash(&row), is_same, hash).or_insert(row).into_mut();
-                if *first != row {
-                    next[row as usize].store(std::mem::replace(first, row), Relaxed);
-                }
-            }
-            Ok(table)
-        })?;
         let marks = pairs.iter().filter(|_| self.has_unmatched()).map(|_| AtomicBool::new(false)).collect();
-        Ok(Groups { pairs, firsts, next, marks })
+        Ok(Groups { index: PairIndex::new(pairs, task)?, marks })
     }
 
     fn bytes(&self, groups: &Self::Groups) -> usize {
-        let tables: usize = groups.firsts.iter().map(HashTable::allocation_size).sum();
-        (Codec::SERDE.measure.bytes)(&groups.pairs) + tables + 5 * groups.pairs.len()
+        (Codec::SERDE.measure.bytes)(&groups.index.pairs) + groups.index.bytes() + groups.marks.len()
     }
 
     fn summarise(&self, _: usize, _: &dyn Fn() -> Chunks<Self::In>, _: usize, _: &Task) -> Result<()> {
@@ -285,8 +249,7 @@ where
                 all
             });
             let (pairs, join, groups) = (pairs.unwrap_or_default(), self.clone(), groups.clone());
-            // Looking all the keys up first lets their cache misses overlap.
-            let mut partners = Vec::from_iter(pairs.iter().map(|(key, _)| groups.first(key)));
+            let mut partners = groups.index.firsts(&pairs);
             let earlier = pass.as_mut().map(|pass| pass.record(partners.iter().map(|&first| first != END)));
             let emits_unmatched = join.keeps_unmatched[0] && pass.as_ref().is_none_or(Pass::is_last);
             let mut row = 0;
@@ -294,12 +257,12 @@ where
                 let mut output = Vec::with_capacity((pairs.len() - row).min(CHUNK_ELEMENTS));
                 while let Some((key, value)) = pairs.get(row).filter(|_| output.len() < CHUNK_ELEMENTS) {
                     let partner = partners[row] as usize;
-                    let right = groups.pairs.get(partner).map(|(_, right)| right);
+                    let right = groups.index.pairs.get(partner).map(|(_, right)| right);
                     if right.is_some() || emits_unmatched && !earlier.as_ref().is_some_and(|matched| matched[row]) {
                         output.extend((join.emit)(Some(value), right).map(|joined| (key.clone(), joined)));
                     }
                     groups.marks.get(partner).inspect(|mark| mark.store(true, Relaxed));
-                    partners[row] = groups.next.get(partner).map_or(END, |next| next.load(Relaxed));
+                    partners[row] = groups.index.next(partner);
                     row += usize::from(partners[row] == END);
                 }
                 (!output.is_empty()).then_some(Ok(output))
@@ -312,9 +275,9 @@ where
     }
 
     fn unmatched(self: Arc<Self>, groups: Arc<Self::Groups>, part: usize, parts: usize) -> Chunks<(K, U)> {
-        let rows = groups.pairs.len() * part / parts..groups.pairs.len() * (part + 1) / parts;
+        let rows = groups.index.pairs.len() * part / parts..groups.index.pairs.len() * (part + 1) / parts;
         chunked(rows.filter_map(move |row| {
-            let (key, value) = (!groups.marks[row].load(Relaxed)).then(|| &groups.pairs[row])?;
+            let (key, value) = (!groups.marks[row].load(Relaxed)).then(|| &groups.index.pairs[row])?;
             Some((key.clone(), (self.emit)(None, Some(value))?))
         }))
     }

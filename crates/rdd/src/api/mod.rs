@@ -8,6 +8,7 @@ mod fold;
 mod joins;
 mod numeric;
 mod ordered;
+mod pair_index;
 mod pairs;
 mod partitions;
 mod sampling;

@@ -124,6 +124,11 @@ impl Preview {
         }
     }
 
+    /// Whether some columns do not fit its width.
+    pub fn omits_columns(&self) -> bool {
+        self.widths().contains(&None)
+    }
+
     /// The table as HTML, with every name and value escaped.
     pub fn to_html(&self) -> String {
         let mut html = String::from("<table>\n<thead><tr>");
@@ -140,6 +145,10 @@ impl Preview {
             _ = writeln!(html, "<tr>{}</tr>", (0..self.columns.len()).map(cell).format(""));
         }
         html + &format!("</tbody>\n</table>\n<small>{}</small>", self.footer(self.columns.len()))
+    }
+
+    fn widths(&self) -> Vec<Option<usize>> {
+        fit(&(0..self.columns.len()).map(|column| self.need(column)).collect_vec(), self.width)
     }
 
     fn need(&self, column: usize) -> Need {
@@ -171,7 +180,7 @@ impl Preview {
 
 impl Display for Preview {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let widths = fit(&(0..self.columns.len()).map(|column| self.need(column)).collect_vec(), self.width);
+        let widths = self.widths();
         // Each column that is shown with its width, and one `None` for all the others.
         let shown = widths.iter().enumerate().map(|(column, width)| Some((column, (*width)?))).dedup().collect_vec();
         let mut table = frame(shown.iter().map(|shown| match *shown {

@@ -299,7 +299,12 @@ impl Binder<'_> {
         let mut columns = scopes().flat_map(|scope| scope.star(table)).map(|column| &column.name).peekable();
         match table {
             Some(table) if columns.peek().is_none() => unknown("table", table, scopes().flat_map(Scope::tables)),
-            _ => unknown("column", name, columns),
+            _ => match unknown("column", name, columns) {
+                error if error.hint().is_none() && table.is_none() && name.quote_style == Some('"') => {
+                    error.with_hint(format!("double quotes make a name; text takes single ones: '{}'", name.value))
+                }
+                error => error,
+            },
         }
     }
 }

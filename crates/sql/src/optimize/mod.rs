@@ -20,6 +20,7 @@ mod partial;
 mod prune_columns;
 mod push_filters;
 mod selectivity;
+mod share_scans;
 mod share_subplans;
 mod simplify;
 mod split_means;
@@ -53,6 +54,7 @@ const RULES: &[Rule] = &[
     aggregate_early::AGGREGATE_EARLY,
     filter_aggregates::FILTER_AGGREGATES,
     merge_projections::DROP_PROJECTIONS,
+    share_scans::SHARE_SCANS,
 ];
 
 /// Rewrites a plan to run faster, with the same columns in the same order.

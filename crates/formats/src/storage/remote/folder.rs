@@ -3,17 +3,17 @@
 //! Tasks upload drafts under a hidden key. The commit has the server copy them beside the old files, under new names,
 //! and then deletes those. Meanwhile a marker stands in the folder, and rddql refuses to read a folder that has one.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use object_store::ObjectStoreExt;
 use object_store::path::Path as Key;
-use rddql_expr::{Error, Result};
+use rddql_expr::Result;
 
 use super::Remote;
 use crate::listing::refuse_managed_table;
-use crate::names::{FileFormat, is_hidden};
+use crate::names::{is_data_file, is_hidden};
 use crate::storage::staged_file::{STAGING_PREFIX, unique_name};
 use crate::storage::staged_folder::{Draft, not_empty};
 
@@ -48,15 +48,15 @@ impl StagedPrefix {
         if !self.overwrite && !visible.is_empty() {
             return Err(not_empty(&self.target.path()));
         }
-        Ok(visible.into_iter().filter(|key| FileFormat::of_path(key.as_ref().as_ref()).is_some()).collect())
+        Ok(visible.into_iter().filter(|key| is_data_file(key.as_ref().as_ref())).collect())
     }
 
     pub fn commit(&self, drafts: &[Draft]) -> Result<()> {
         let (Remote { store, .. }, folder) = (&self.target, self.target.path());
-        let (old, marker) = (self.replaced()?, remote(&folder.join(UNFINISHED))?);
-        let staged: Vec<Key> = drafts.iter().map(|draft| remote(&draft.staged).map(|it| it.key)).try_collect()?;
+        let (old, marker) = (self.replaced()?, Remote::of(&folder.join(UNFINISHED))?);
+        let staged: Vec<Key> = drafts.iter().map(|draft| Remote::of(&draft.staged).map(|it| it.key)).try_collect()?;
         let name = |(number, draft): (usize, &Draft)| folder.join(draft.name(format_args!("{number:05}-{}", self.id)));
-        let new: Vec<Key> = drafts.iter().enumerate().map(|it| remote(&name(it)).map(|it| it.key)).try_collect()?;
+        let new: Vec<Key> = drafts.iter().enumerate().map(|it| Remote::of(&name(it)).map(|it| it.key)).try_collect()?;
 
         let was_marked = self.target.children()?.contains(&(marker.path(), false));
         marker.ask(store.put(&marker.key, self.id.clone().into()))?;
@@ -77,13 +77,9 @@ impl StagedPrefix {
     }
 }
 
-fn remote(url: &Path) -> Result<Remote> {
-    Remote::at(url)?.ok_or_else(|| Error::internal("a local draft for a folder on S3"))
-}
-
 impl Drop for StagedPrefix {
     fn drop(&mut self) {
-        let drafts = remote(&self.staging()).and_then(|staging| {
+        let drafts = Remote::of(&self.staging()).and_then(|staging| {
             staging.ask(async { staging.store.list(Some(&staging.key)).map_ok(|it| it.location).try_collect().await })
         });
         _ = drafts.and_then(|drafts| self.delete(drafts));

@@ -61,6 +61,11 @@ impl Remote {
         Ok(Some(Self { store: store.map_err(refused(&shown(&url)))?, key, bucket, url }))
     }
 
+    /// [`Remote::at`] a path that is known to be a URL.
+    pub fn of(url: &Path) -> Result<Self> {
+        Self::at(url)?.ok_or_else(|| Error::invalid(format_args!("{} names no bucket", url.display())))
+    }
+
     /// The URL without its secrets.
     pub fn path(&self) -> PathBuf {
         shown(&self.url)

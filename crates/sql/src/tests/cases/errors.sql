@@ -53,3 +53,5 @@ SELECT 1::DECIMAL(40, 2)
 SELECT * FROM town FOR UPDATE
 
 DELETE FROM town
+
+SELECT name FROM town WHERE name = "Lisbon"

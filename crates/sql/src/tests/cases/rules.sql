@@ -100,4 +100,10 @@ SELECT zone, name, median(town_id) FROM town GROUP BY GROUPING SETS (zone, name)
 SELECT * FROM (SELECT zone, name, count(*) OVER (PARTITION BY zone) FROM town) WHERE zone = 1 AND name = 'x'
 
 -- A conditional argument becomes a filter, unless the function would see its NULLs.
-SELECT sum(CASE WHEN zone = 1 THEN town_id END), list(CASE WHEN zone = 2 THEN town_id END) FROM town;
+SELECT sum(CASE WHEN zone = 1 THEN town_id END), list(CASE WHEN zone = 2 THEN town_id END) FROM town
+
+-- The few rows that a table's scan and its summary both need are read once.
+SELECT count(*) FROM sale s JOIN shop USING (shop_id) WHERE shop.town_id = 7 AND s.units > (SELECT max(units) FROM sale o WHERE o.shop_id = shop.shop_id)
+
+-- They are not kept if they are many.
+SELECT count(*) FROM sale s JOIN shop USING (shop_id) WHERE shop.town_id > 7 AND s.units > (SELECT max(units) FROM sale o WHERE o.shop_id = shop.shop_id)
