@@ -20,3 +20,22 @@ fn a_bounded_scan_gives_the_first_rows_of_the_sort() {
         }
     }
 }
+
+#[test]
+fn statistics_spare_the_row_groups_that_come_later() {
+    let (database, mut rng, rows) = (Database::new(), fastrand::Rng::with_seed(2), 0..30_000);
+    let scattered = ints(rows.clone().map(|row| (row % 9000 > 0).then(|| rng.i64(..))));
+    let words = texts(rows.clone().map(|row| Some(format!("word {}", row * 7919 % 30_011))));
+    database.add("t", vec![("id", ints(rows.map(Some))), ("scattered", scattered), ("word", words)], 500);
+    for key in ["id", "scattered", "word"] {
+        for direction in ["ASC", "DESC", "DESC NULLS FIRST"] {
+            // The second filter leaves too few rows before the guess.
+            for (filter, is_spared) in [("true", true), (&format!("hash({key}) % 2000 = 0"), false)] {
+                let sorted = format!("SELECT {key} FROM t WHERE {filter} ORDER BY 1 {direction}");
+                let query = database.query(&format!("{sorted} LIMIT 5"));
+                assert_eq!(lines(&query), lines(&database.query(&sorted))[..5], "{sorted}");
+                assert!(!is_spared || counter(&query, "rows scanned") < 12_000, "{}", query.explain());
+            }
+        }
+    }
+}

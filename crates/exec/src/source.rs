@@ -47,11 +47,6 @@ impl Source {
         Self::encode(&rows).persist_with(StorageLevel::MemoryAndDisk, SEGMENTS)
     }
 
-    /// How many rows there are, if reading few columns is much cheaper than reading all.
-    pub(crate) fn rows_if_columnar(&self) -> Option<u64> {
-        if let Self::Stored(table) = self { table.is_columnar().then(|| table.rows()) } else { None }
-    }
-
     /// The rows as segments.
     pub(crate) fn encode(rows: &Rdd<Batch>) -> Rdd<Arc<Segment>> {
         rows.transform(Step::new("mapPartitions").detail("encode").measure(SEGMENTS.measure), |_, input, task| {

@@ -25,6 +25,11 @@ pub trait Table: Send + Sync {
     /// What is known of one column.
     fn statistics(&self, column: usize) -> ColumnStatistics;
 
+    /// The number of rows and the statistics of each part that a scan could skip by them.
+    fn part_statistics(&self, _column: usize) -> Vec<(usize, ColumnStatistics)> {
+        Vec::new()
+    }
+
     /// The parts that may hold rows for `scan`, in the table's order, enough of them to keep `threads` busy.
     fn splits(self: Arc<Self>, scan: &Arc<Scan>, threads: usize) -> Result<Vec<Box<dyn Split>>>;
 

@@ -66,12 +66,18 @@ fn narrow_values(column: &Column, inequality: &Inequality) -> Result<Vec<i64>> {
     Ok(simd::map(&values, |value| value ^ inequality.flip()))
 }
 
+fn has_large_group(firsts: &[u32]) -> bool {
+    let mut sizes = vec![0; firsts.len()];
+    firsts.iter().any(|&first| {
+        sizes[first as usize] += 1;
+        sizes[first as usize] > MOST_UNSORTED_ROWS
+    })
+}
+
 impl Ordered {
     /// `firsts` has the first row of each row's group.
     pub fn new(inequalities: &Inequalities, columns: &Batch, firsts: Vec<u32>) -> Result<Option<Self>> {
-        let mut sizes = vec![0u32; firsts.len()];
-        firsts.iter().for_each(|&first| sizes[first as usize] += 1);
-        if !inequalities.only_nearest && sizes.into_iter().all(|size| size <= MOST_UNSORTED_ROWS) {
+        if !inequalities.only_nearest && !has_large_group(&firsts) {
             return Ok(None);
         }
         let (first, second) = (&inequalities.sorted[0], inequalities.second.as_ref());

@@ -77,11 +77,14 @@ impl Format for ParquetFiles {
     }
 
     fn statistics(&self, positions: &[Option<usize>]) -> ColumnStatistics {
-        let chunks: Vec<_> =
-            self.groups(positions).map(|(group, &column)| (group.rows(), group.statistics(column))).collect();
+        let chunks = self.part_statistics(positions);
         let merged = statistics::merge(&chunks);
         let coded = self.groups(positions).next().and_then(|(group, &column)| distinct::Coded::take(group, column));
         ColumnStatistics { distinct: distinct::estimate(self.rows(), &merged, &chunks, coded), ..merged }
+    }
+
+    fn part_statistics(&self, positions: &[Option<usize>]) -> Vec<(usize, ColumnStatistics)> {
+        self.groups(positions).map(|(group, &column)| (group.rows(), group.statistics(column))).collect()
     }
 
     fn is_columnar(&self) -> bool {

@@ -48,6 +48,10 @@ pub(crate) trait Format: Send + Sync {
         false
     }
 
+    fn part_statistics(&self, _positions: &[Option<usize>]) -> Vec<(usize, ColumnStatistics)> {
+        Vec::new()
+    }
+
     /// The rest is for formats whose types are inferred; [`FileTable`] says what each method does.
     fn is_provisional(&self) -> bool {
         false
@@ -186,6 +190,13 @@ impl Table for FileTable {
             if are_alike { known } else { ColumnStatistics { distinct: known.distinct, ..Default::default() } }
         };
         self.statistics[column].get_or_init(gather).clone()
+    }
+
+    fn part_statistics(&self, column: usize) -> Vec<(usize, ColumnStatistics)> {
+        let stored =
+            |origins: &Arc<[Origin]>| if let Origin::Stored(at) = origins[column] { Some(Some(at)) } else { None };
+        let positions = self.origins.iter().map(stored).collect::<Option<Vec<_>>>();
+        positions.map_or_else(Vec::new, |positions| self.format.part_statistics(&positions))
     }
 
     fn is_columnar(&self) -> bool {
