@@ -102,7 +102,7 @@ def main() -> int:
         cases = (args.cases or Path(temporary)).resolve()
         if not all((cases / str(seed)).exists() for seed in seeds):
             wanted = {"CASES": str(cases), "FIRST_SEED": str(seeds.start), "SEEDS": str(len(seeds))}
-            command = "cargo test -q --workspace --test suite -- --ignored write_cases"
+            command = "cargo test -q --test suite -- --ignored write_cases"
             subprocess.run(command.split(), env=os.environ | wanted, check=True)
         outcomes = Counter(outcome for seed in seeds for outcome in compare(cases / str(seed)))
     print(", ".join(f"{number} {outcome}" for outcome, number in outcomes.most_common()))

@@ -10,6 +10,7 @@ mod prompt;
 mod resident;
 mod script;
 mod shell;
+mod warnings;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};

@@ -1,6 +1,6 @@
 //! Runs scripts statement by statement, and prints their results.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
@@ -8,13 +8,14 @@ use std::time::Instant;
 
 use rddql::rdd::JobGroup;
 use rddql::syntax::{ParsedStatement, parse};
-use rddql::{Error, Parameters, Session, printable};
+use rddql::{Error, Parameters, Session};
 
 use crate::args::Args;
 use crate::failure::{Failure, at_path};
 use crate::output::Output;
 use crate::progress::Progress;
 use crate::script::{Piece, for_each_piece, is_command};
+use crate::warnings::Warnings;
 use crate::{commands, interrupt};
 
 /// Scripts that `.read` each other this deeply do so without end.
@@ -26,7 +27,7 @@ pub struct Shell {
     pub timer: bool,
     parameters: HashMap<String, String>,
     open_scripts: usize,
-    given_warnings: HashSet<String>,
+    warnings: Warnings,
 }
 
 impl Shell {
@@ -38,7 +39,7 @@ impl Shell {
             timer: args.timer,
             parameters: parameters.into_iter().collect(),
             open_scripts: 0,
-            given_warnings: HashSet::new(),
+            warnings: Warnings::default(),
         }
     }
 
@@ -82,9 +83,7 @@ impl Shell {
         let used = self.parameters.iter().filter(|(name, _)| statement.parameters().contains(name));
         let query = self.session.execute(statement, &Parameters::named(used.map(|(name, it)| (name, it.as_str()))))?;
         let printed = self.output.print(&query, progress);
-        for warning in self.session.take_warnings().into_iter().filter(|it| self.given_warnings.insert(it.clone())) {
-            writeln!(io::stderr(), "warning: {}", printable(&warning))?;
-        }
+        self.warnings.give(&self.session.take_warnings())?;
         printed
     }
 }

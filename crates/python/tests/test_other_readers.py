@@ -37,7 +37,9 @@ TYPED = PLAIN | {
 
 def written(columns, path):
     """Writes the columns, each with some NULLs, and gives them."""
-    cells = ", ".join(f'CASE WHEN n % 23 <> {at} THEN {sql} END AS "{name}"' for at, (name, sql) in enumerate(columns.items()))
+    cells = ", ".join(
+        f'CASE WHEN n % 23 <> {at} THEN {sql} END AS "{name}"' for at, (name, sql) in enumerate(columns.items())
+    )
     query = f"SELECT {cells} FROM range(3000) t(n)"
     rddql.sql(f"COPY ({query}) TO '{path}'")
     return rddql.sql(query).to_arrow()

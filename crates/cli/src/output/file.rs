@@ -2,6 +2,7 @@
 //! reads that very file, loses nothing. Later results are added to it.
 
 use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rddql::{Error, FileFormat, Query};
@@ -34,7 +35,11 @@ impl OutputFile {
             _ => FileFormat::of_path(&self.path).is_none().then_some(otherwise),
         };
         let header = || Some(Vec::from_iter(query.columns().iter().map(|(name, _)| name.clone())));
-        let continues = format == Some(Format::Csv) && self.header.is_some() && self.header == header();
+        let adds_to_csv = format == Some(Format::Csv) && self.header.is_some();
+        let continues = adds_to_csv && self.header == header();
+        if adds_to_csv && !continues {
+            writeln!(io::stderr(), "warning: the file gets a second header, since this result has other columns")?;
+        }
         match continues.then_some(Format::CsvRows).or(format) {
             Some(format) => self.write_text(query, format).map_err(|failure| match failure {
                 Failure::Stdout(cause) => at_path(&self.path)(cause).into(),

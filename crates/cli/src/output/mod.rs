@@ -16,6 +16,7 @@ use crate::progress::Progress;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
+    #[value(aliases = ["box", "duckbox"])]
     Table,
     Csv,
     Json,

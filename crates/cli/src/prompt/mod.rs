@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use complete::Names;
+use rddql::syntax::quoted_name;
 use rddql::{Error, printable};
 use rustyline::error::ReadlineError;
 use rustyline::hint::{Hint, Hinter};
@@ -120,7 +121,7 @@ fn history_file() -> Option<PathBuf> {
 }
 
 fn greet(tables: &[String]) -> io::Result<()> {
-    let names = tables[..tables.len().min(TABLES_IN_GREETING)].join(", ");
+    let names = Vec::from_iter(tables.iter().take(TABLES_IN_GREETING).map(|name| quoted_name(name))).join(", ");
     let tables = match tables.len() {
         0 => "No tables yet. Query any file by its path: FROM 'sales.csv';".into(),
         1..=TABLES_IN_GREETING => format!("Tables: {names}"),

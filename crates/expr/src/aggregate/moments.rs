@@ -52,6 +52,9 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
     Aggregate::new("regr_sxx", TWO, |_| pairs(|[.., xx, _]| Some(xx)))
         .doc("y, x", "The sum of squares of `x` about its mean."),
     Aggregate::new("regr_sxy", TWO, |_| pairs(|[.., xy]| Some(xy))).doc("y, x", "The sum of products about the means."),
+    Aggregate::new("weighted_avg", TWO, |_| pairs(|[n, x, weight, .., both]| Some(x + both / n / weight)))
+        .aliases(&["wavg"])
+        .doc("x, weight", "The mean, with each value counted by its weight."),
     Aggregate::new("regr_count", Fixed(&[Float64, Float64], &Int64), |_| Box::new(super::count::Count::default()))
         .counting()
         .merged_by("sum")

@@ -23,6 +23,9 @@ pub(super) static FUNCTIONS: &[Aggregate] = &[
             .aliases(&["mean"])
             .doc("x", "The mean.")
     },
+    Aggregate::new("geomean", Fixed(&[Type::Float64], &Type::Float64), |call| Box::new(Geometric(Mean::create(call))))
+        .aliases(&["geometric_mean"])
+        .doc("x", "The geometric mean. It is 0 if a value is, and NaN if one is negative."),
 ];
 
 fn sum_types(args: &[Expr]) -> Option<(Vec<Type>, Type)> {
@@ -223,5 +226,34 @@ impl Accumulator for Mean {
 
     fn bytes(&self) -> usize {
         self.total.bytes() + self.count.bytes()
+    }
+}
+
+/// A mean of logarithms.
+struct Geometric(Box<dyn Accumulator>);
+
+fn each_float(column: &Column, change: fn(f64) -> f64) -> Column {
+    Column::from_floats(simd::map(&column.floats(), change), column.nulls())
+}
+
+impl Accumulator for Geometric {
+    fn update(&mut self, groups: GroupIds, args: &[Column]) -> Result<()> {
+        self.0.update(groups, &[each_float(&args[0], f64::ln)])
+    }
+
+    fn merge(&mut self, groups: GroupIds, state: &[Column]) -> Result<()> {
+        self.0.merge(groups, state)
+    }
+
+    fn state(self: Box<Self>, count: usize) -> Result<Vec<Column>> {
+        self.0.state(count)
+    }
+
+    fn finish(self: Box<Self>, count: usize) -> Result<Column> {
+        Ok(each_float(&self.0.finish(count)?, f64::exp))
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.bytes()
     }
 }

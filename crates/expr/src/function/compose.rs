@@ -1,5 +1,6 @@
 //! Functions that make new text.
 
+use std::fmt::Write;
 use std::sync::LazyLock;
 
 use arrow::array::Array;
@@ -58,7 +59,29 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
         .doc("text, from, to", "Replaces each character of `from` by the one at its place in `to`, or by nothing."),
     Scalar::new("overlay", Optional(&[Text, Text, Int64, Int64], 3, &Text), overlay)
         .doc("text, new, start[, count]", "Puts `new` in the place of some characters, by default as many as it has."),
+    Scalar::new("format_bytes", Fixed(&[Int64], &Text), format_bytes).doc("count", "A size for people, as `1.5 KiB`."),
+    Scalar::rewritten("parse_filename", CHANGE, |mut args| {
+        args.push(Expr::text(r"[^/\\]*$"));
+        Expr::call("regexp_extract", args)
+    })
+    .doc("path", "What follows the last slash or backslash."),
 ];
+
+fn format_bytes(args: &Args) -> Result<Column> {
+    const UNITS: [&str; 6] = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB"];
+    let counts = args.ints(0);
+    args.write(|row, out| {
+        let (sign, count) = (if counts[row] < 0 { "-" } else { "" }, counts[row].unsigned_abs());
+        let power = (count.max(1).ilog2() as usize / 10).min(UNITS.len() - 1);
+        let tenths = (u128::from(count) * 10) >> (10 * power);
+        match (power, count) {
+            (0, 1) => write!(out, "{sign}1 byte"),
+            (0, _) => write!(out, "{sign}{count} bytes"),
+            _ => write!(out, "{sign}{}.{} {}", tenths / 10, tenths % 10, UNITS[power]),
+        }
+        .map_err(Error::internal)
+    })
+}
 
 /// Lists have overloads of their own.
 fn text_types(args: &[Expr]) -> Types {

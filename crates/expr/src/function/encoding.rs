@@ -5,6 +5,7 @@ use std::fmt::Write;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use md5::{Digest, Md5};
+use sha1::Sha1;
 use sha2::Sha256;
 
 use super::Signature::{Derived, Fixed};
@@ -25,6 +26,8 @@ const SIMILARITY: Signature = Fixed(&[Text, Text], &Float64);
 pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::new("md5", ENCODE, |args| encode(args, |bytes, out| hex(&Md5::digest(bytes), b'a', out)))
         .doc("text", "The MD5 digest, in hexadecimal."),
+    Scalar::new("sha1", ENCODE, |args| encode(args, |bytes, out| hex(&Sha1::digest(bytes), b'a', out)))
+        .doc("text", "The SHA-1 digest, in hexadecimal."),
     Scalar::new("sha256", ENCODE, |args| encode(args, |bytes, out| hex(&Sha256::digest(bytes), b'a', out)))
         .doc("text", "The SHA-256 digest, in hexadecimal."),
     Scalar::new(

@@ -43,6 +43,8 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
     Scalar::new("asinh", ONE, |args| unary(args, f64::asinh)).doc("x", "The inverse hyperbolic sine."),
     Scalar::new("acosh", ONE, |args| unary(args, f64::acosh)).doc("x", "The inverse hyperbolic cosine."),
     partial("atanh", |args| within(args, |x| x.abs() > 1.0, f64::atanh)).doc("x", "The inverse hyperbolic tangent."),
+    Scalar::new("gamma", ONE, |args| unary(args, libm::tgamma)).doc("x", "The gamma function."),
+    Scalar::new("lgamma", ONE, |args| unary(args, libm::lgamma)).doc("x", "The logarithm of its magnitude."),
     Scalar::new("even", ONE, |args| unary(args, |x| ((x.abs() / 2.0).ceil() * 2.0).copysign(x)))
         .doc("x", "The next even number away from zero."),
     Scalar::new("isnan", TEST, |args| test(args, f64::is_nan)).doc("x", "Whether it is NaN."),

@@ -134,7 +134,10 @@ pub fn discover(path: &Path) -> Result<Vec<(String, PathBuf)>> {
         };
         if let Some((_, other)) = tables.insert(name.to_lowercase(), (name.clone(), path.clone())) {
             let (first, second) = (other.display(), path.display());
-            return Err(Error::invalid(format_args!("{first} and {second} would both be the table \"{name}\"")));
+            let clash = Error::invalid(format_args!("{first} and {second} would both be the table \"{name}\""));
+            return Err(
+                clash.with_hint("rename one, or give the files that you want in place of their folder".to_string())
+            );
         }
     }
     Ok(tables.into_values().collect())

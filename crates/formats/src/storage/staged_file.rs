@@ -48,7 +48,9 @@ impl StagedFile {
             None => {
                 let target = std::path::absolute(path)?;
                 let folder = target.parent().unwrap_or(&target);
-                fs::metadata(folder)?;
+                if !folder.try_exists()? {
+                    return Err(io::Error::new(io::ErrorKind::NotFound, "its folder does not exist"));
+                }
                 Ok(Sink::Beside { draft: draft_in(folder, 0o666)?, target })
             }
         };

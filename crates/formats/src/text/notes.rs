@@ -38,7 +38,7 @@ impl TextFiles {
                 set decimal_separator to '.' or ','"
                 .into(),
             (_, Some(stray)) if class.count >= strays => {
-                format!("{} is among its {}; set nullstr or types, or use TRY_CAST", self.cite(stray)?, CLASSES[usual])
+                format!("{} is among its {}; set nullstr or types", self.cite(stray)?, CLASSES[usual])
             }
             (_, None) => format!("no type holds all its {} as they are spelt; set types, or use CAST", CLASSES[usual]),
             _ => return None,

@@ -80,7 +80,8 @@ pub(super) fn chunked<T: Send + 'static>(elements: impl Iterator<Item = T> + Sen
             elements.size_hint().1.map_or(usize::MAX, |rest| rest.saturating_add(1)).min(CHUNK_ELEMENTS),
         );
         chunk.push(first);
-        chunk.extend(elements.by_ref().take(CHUNK_ELEMENTS - 1));
+        // Unlike `extend`, this lets a `flat_map` run its own loop.
+        elements.by_ref().take(CHUNK_ELEMENTS - 1).for_each(|element| chunk.push(element));
         Some(Ok(chunk))
     }))
 }

@@ -1,11 +1,12 @@
 //! The [`Combiner`] for closures: a hash map from each key to what has been combined for it.
 
+use std::hash::BuildHasher;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 
 use super::Key;
 use super::elements::chunked;
@@ -41,10 +42,13 @@ pub(super) struct Fold<K, V, C, F, G, H, P> {
 
 /// A table larger than this misses the cache at every row, so it is worth having only if keys repeat.
 const CACHED_KEYS: usize = 1 << 16;
+/// In a table of more bytes than this, look-ups gain from overlapping their cache misses.
+const CACHED_BYTES: usize = 1 << 20;
 
 pub(super) struct Table<K, C> {
-    /// Its order must be the same when a task is run again.
-    map: HashMap<K, C, FixedState>,
+    map: HashTable<(K, C)>,
+    /// The table's order must be the same when a task is run again.
+    hasher: FixedState,
     rows: usize,
     /// What the entries owned on the heap when they were last sampled, and how many rows there were then.
     sampled: (usize, usize),
@@ -53,16 +57,36 @@ pub(super) struct Table<K, C> {
 impl<K: Key, C: Record> Table<K, C> {
     /// A table that is filled in the order of another with the same `seed` would cluster.
     fn new(capacity: usize, seed: u64) -> Self {
-        Self { map: HashMap::with_capacity_and_hasher(capacity, FixedState::with_seed(seed)), rows: 0, sampled: (0, 1) }
+        Self { map: HashTable::with_capacity(capacity), hasher: FixedState::with_seed(seed), rows: 0, sampled: (0, 1) }
+    }
+
+    /// Where most of the known keys are, found in passes whose loads do not wait for each other.
+    fn places<V>(&self, pairs: &[(K, V)]) -> Vec<Option<usize>> {
+        let likely = |(key, _): &(K, V)| self.map.find_bucket_index(self.hasher.hash_one(key), |_| true);
+        let mut places = Vec::from_iter(pairs.iter().map(likely));
+        for (place, (key, _)) in places.iter_mut().zip(pairs) {
+            *place = place.filter(|&at| self.map.get_bucket(at).is_some_and(|(known, _)| known == key));
+        }
+        places
     }
 
     #[inline]
     fn add<V>(&mut self, pairs: Vec<(K, V)>, create: impl Fn(V) -> C, merge: impl Fn(&mut C, V)) {
+        let mostly_known = self.map.allocation_size() > CACHED_BYTES && self.rows > 2 * self.map.len();
+        let mut places = if mostly_known { self.places(&pairs) } else { Vec::new() }.into_iter();
+        // Nothing is removed, so entries move only when the table grows.
+        let buckets = self.map.num_buckets();
         self.rows += pairs.len();
         for (key, value) in pairs {
-            match self.map.entry(key) {
-                Entry::Occupied(mut known) => merge(known.get_mut(), value),
-                Entry::Vacant(new) => _ = new.insert(create(value)),
+            let place = places.next().flatten().filter(|_| self.map.num_buckets() == buckets);
+            if let Some((_, known)) = place.and_then(|at| self.map.get_bucket_mut(at)) {
+                merge(known, value);
+                continue;
+            }
+            let hash = |key: &K| self.hasher.hash_one(key);
+            match self.map.entry(hash(&key), |(known, _)| *known == key, |(known, _)| hash(known)) {
+                Entry::Occupied(known) => merge(&mut known.into_mut().1, value),
+                Entry::Vacant(new) => _ = new.insert((key, create(value))),
             }
         }
         if self.rows > self.sampled.1 / 4 * 5 {

@@ -231,3 +231,17 @@ fn samples() {
     let estimate = context().range(0..100_000, 4).key_by(|_| ()).count_approx_distinct_by_key().first().unwrap().1;
     assert!(estimate.abs_diff(100_000) < 5000, "{estimate}");
 }
+
+#[test]
+fn a_table_beyond_the_cache_folds_known_and_new_keys_in_order() {
+    let (context, mut rng) = (context(), Rng::with_seed(3));
+    // Keys repeat, and new ones keep coming, so that the table grows between look-ups.
+    let pairs = Vec::from_iter((0..1_200_000u64).map(|value| (rng.u64(..=value / 8), value)));
+    let fold = |a: u64, b: u64| a.wrapping_mul(31).wrapping_add(b);
+    let mut expected = BTreeMap::new();
+    pairs
+        .iter()
+        .for_each(|&(key, value)| _ = expected.entry(key).and_modify(|it| *it = fold(*it, value)).or_insert(value));
+    let found = context.parallelize(pairs, 1).reduce_by_key(fold).collect().unwrap();
+    assert!(sorted(found) == Vec::from_iter(expected));
+}

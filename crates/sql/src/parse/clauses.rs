@@ -189,10 +189,18 @@ fn pivot(trees: &[Tree]) -> Result<Vec<Tree>> {
     let mut using = Vec::new();
     for measure in items(pivot_clause(&mut rest, "USING").unwrap_or(&count)).filter(|it| !it.is_empty()) {
         // The parser takes only a call here.
-        let (value, alias) = split_before(measure, &["AS"]);
+        let (value, alias) = match measure {
+            [.., call, alias] if *call == Token::LParen && alias.word().is_some() && !alias.is("END") => {
+                (&measure[..measure.len() - 1], spell("AS ?", span, &[std::slice::from_ref(alias)])?)
+            }
+            _ => {
+                let (value, alias) = split_before(measure, &["AS"]);
+                (value, alias.to_vec())
+            }
+        };
         let (comma, call) =
             (if using.is_empty() { "" } else { "," }, if value.len() == 2 { "?" } else { "coalesce(?)" });
-        using.extend(spell(&format!("{comma} {call} ?"), span, &[value, alias])?);
+        using.extend(spell(&format!("{comma} {call} ?"), span, &[value, &alias])?);
     }
     let keys = pivot_keys(&mut rest, span)?;
     let mut columns = Vec::new();
