@@ -12,7 +12,8 @@ import rddql
 
 # What text formats can say without a schema.
 PLAIN = {
-    "big": "(n - 1500) * 6000000000000001",
+    # Of one sign, or DuckDB takes those in JSON for HUGEINT.
+    "big": "-1 - n * 3000000000000001",
     "double": "n / 7 + 0.5",
     "flag": "n % 3 = 0",
     "text": "['é 語', 'a,\"b\"', 'two' || chr(10) || 'lines', ' padded ', repeat('x', 300)][n % 5 + 1]",
