@@ -3,7 +3,6 @@
 use std::hash::Hash;
 use std::ops::AddAssign;
 
-use compact_str::CompactString;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
@@ -12,8 +11,11 @@ use crate::{DAMPING, FEW_KEYS, LINKS_PER_PAGE, ROUNDS, Result, checksum, key, li
 pub fn run(job: &str, size: i64, text: &str) -> Result<i64> {
     let pairs = |keys| (0..size as usize).into_par_iter().map(move |row| (key(row as i64, keys), row as i64));
     Ok(match job {
-        "word_count" => word_count(&std::fs::read_to_string(text)?, |word| word),
-        "word_count_inline" => word_count(&std::fs::read_to_string(text)?, CompactString::from),
+        "word_count" => {
+            let text = std::fs::read_to_string(text)?;
+            let counts = totals(text.par_lines().flat_map_iter(str::split_whitespace).map(|word| (word, 1)));
+            counts.into_par_iter().map(|(word, count)| checksum((word.len() as i64, count))).sum()
+        }
         "few_keys" => totals(pairs(FEW_KEYS)).into_par_iter().map(checksum).sum(),
         "many_keys" => totals(pairs(size / 5)).into_par_iter().map(checksum).sum(),
         "join" => {
@@ -28,11 +30,6 @@ pub fn run(job: &str, size: i64, text: &str) -> Result<i64> {
         "page_rank" => page_rank(size),
         _ => return Err("no such job".into()),
     })
-}
-
-fn word_count<'t, Word: Hash + Eq + Send + AsRef<str>>(text: &'t str, key: impl Fn(&'t str) -> Word + Sync) -> i64 {
-    let counts = totals(text.par_lines().flat_map_iter(str::split_whitespace).map(|word| (key(word), 1)));
-    counts.into_par_iter().map(|(word, count)| checksum((word.as_ref().len() as i64, count))).sum()
 }
 
 fn totals<K: Hash + Eq + Send, V: AddAssign + Default + Send>(

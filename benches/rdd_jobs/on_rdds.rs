@@ -1,7 +1,6 @@
 //! The jobs as a user of the RDD API would write them.
 
-use compact_str::CompactString;
-use rddql::rdd::{Context, Key, Rdd};
+use rddql::rdd::Context;
 
 use crate::{DAMPING, FEW_KEYS, LINKS_PER_PAGE, ROUNDS, Result, checksum, key, link};
 
@@ -10,8 +9,12 @@ pub fn run(job: &str, size: i64, text: &str) -> Result<i64> {
     let context = session.context();
     let pairs = |rows, keys| context.range(0..rows, 8 * context.threads()).map(move |row| (key(row, keys), row));
     let result = match job {
-        "word_count" => word_count::<String>(context, text)?,
-        "word_count_inline" => word_count::<CompactString>(context, text)?,
+        "word_count" => {
+            let words = context
+                .text_file(text)?
+                .flat_map(|line| Vec::from_iter(line.split_whitespace().map(|word| (word.to_owned(), 1))));
+            words.reduce_by_key(|a, b| a + b).map(|(word, count)| (word.len() as i64, count))
+        }
         "few_keys" => pairs(size, FEW_KEYS).reduce_by_key(|a, b| a + b),
         "many_keys" => pairs(size, size / 5).reduce_by_key(|a, b| a + b),
         "join" => {
@@ -23,16 +26,6 @@ pub fn run(job: &str, size: i64, text: &str) -> Result<i64> {
         _ => return Err("no such job".into()),
     };
     Ok(result.map(checksum).reduce(|a, b| a + b)?)
-}
-
-/// Each word's length, with its count.
-fn word_count<Word: Key + AsRef<str> + for<'a> From<&'a str>>(
-    context: &Context,
-    text: &str,
-) -> Result<Rdd<(i64, i64)>> {
-    let words = |line: String| Vec::from_iter(line.split_whitespace().map(|word| (Word::from(word), 1)));
-    let counts = context.text_file(text)?.flat_map(words).reduce_by_key(|a, b| a + b);
-    Ok(counts.map(|(word, count)| (word.as_ref().len() as i64, count)))
 }
 
 fn page_rank(context: &Context, edges: i64) -> Result<i64> {

@@ -1,4 +1,4 @@
-"""Times some RDD jobs on rddql, as hand-written rayon loops and on PySpark, and checks that their checksums agree.
+"""Times six RDD jobs on rddql, as hand-written rayon loops and on PySpark, and checks that their checksums agree.
 
 The Rust figures are the best of three new processes. PySpark's is one run in an application that has started.
 """
@@ -22,8 +22,6 @@ BINARY = "target/release/rdd-jobs"
 # Bytes of text, pairs, or links.
 SIZES = {
     "word_count": 10**9,
-    # The same with keys that hold a short word without allocating.
-    "word_count_inline": 10**9,
     "few_keys": 50_000_000,
     "many_keys": 50_000_000,
     "join": 20_000_000,
@@ -66,7 +64,7 @@ def on_spark(context: Any, job: str, size: int, text: Path) -> int:
 
     if job == "page_rank":
         return page_rank(context, size)
-    if job.startswith("word_count"):
+    if job == "word_count":
         words = context.textFile(str(text)).flatMap(lambda line: [(word, 1) for word in line.split()])
         result = words.reduceByKey(operator.add).map(lambda pair: (len(pair[0]), pair[1]))
     elif job == "join":
@@ -108,10 +106,10 @@ def main() -> int:
     for job in filter(re.compile(args.only).search, SIZES):
         size = int(SIZES[job] * args.scale)
         text = args.work / f"words-{size}.txt"
-        if job.startswith("word_count") and not text.exists():
+        if job == "word_count" and not text.exists():
             write_text(text, size)
         ours, answer = time_rust("rddql", job, size, text)
-        line = f"{job:<18}{size:>14,}  rddql {ours:6.2f} s"
+        line = f"{job:<12}{size:>14,}  rddql {ours:6.2f} s"
         for peer in args.peers.split(","):
             theirs, expected = time_spark(job, size, text) if peer == "pyspark" else time_rust(peer, job, size, text)
             line += f"   {peer} {theirs:6.2f} s ({theirs / ours:5.2f}x)" + ("" if answer == expected else " DIFFERS")
